@@ -1,0 +1,3 @@
+//! The operator's command line and web console.
+
+fn main() {}

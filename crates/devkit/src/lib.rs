@@ -1,0 +1,1 @@
+//! Private Postgres, RabbitMQ and oncepaid processes for development.

@@ -1,0 +1,1 @@
+//! The fulfilment pipeline, its effects and the operator's actions.

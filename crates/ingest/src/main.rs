@@ -1,0 +1,3 @@
+//! Receives Stripe's webhooks and serves the app API.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! Job dispatch over RabbitMQ.

@@ -1,0 +1,1 @@
+//! A Stripe simulator for tests, benchmarks and the first run.

@@ -1,0 +1,1 @@
+//! Stripe's webhook signature and event envelope.

@@ -1,0 +1,3 @@
+//! Fulfils the payments that ingest records.
+
+fn main() {}

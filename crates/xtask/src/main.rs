@@ -1,0 +1,3 @@
+//! Development tasks: cargo xtask.
+
+fn main() {}
