@@ -1,1 +1,11 @@
-//! All of the product's SQL.
+//! All of the product's SQL: a module for each concept, whose functions run on the caller's connection.
+
+mod db;
+mod error;
+pub mod installation;
+pub mod jobs;
+mod pooler;
+
+pub use db::{Db, Purpose, Transaction};
+pub use error::{Error, Result};
+pub use sqlx::PgConnection;

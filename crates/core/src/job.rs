@@ -1,0 +1,193 @@
+//! Jobs: what they are about, why they exist and where they wait.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString, IntoStaticStr};
+
+/// Where a job waits. Each lane has its own runner, so a backlog in one does not hold up another.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub enum Lane {
+    /// A buyer is waiting for a session that a webhook has named.
+    Buyer,
+    /// A buyer is waiting for a session that may not exist.
+    Probe,
+    /// Checkout Sessions whose creation time is known, so that a backlog can be read from Stripe's list.
+    Sessions,
+    Payments,
+    /// Events that need no read from Stripe.
+    Events,
+    /// Replays, reconciliation and rechecks, behind live work.
+    Backfill,
+    /// One hook's deliveries.
+    Effect(String),
+}
+
+/// The RabbitMQ queue that announces a lane's jobs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Queue {
+    Buyer,
+    Payments,
+    Effects,
+}
+
+impl Queue {
+    pub const ALL: [Self; 3] = [Self::Buyer, Self::Payments, Self::Effects];
+}
+
+impl Lane {
+    /// The lanes that exist whatever the configuration.
+    pub const FIXED: [Self; 6] =
+        [Self::Buyer, Self::Probe, Self::Sessions, Self::Payments, Self::Events, Self::Backfill];
+
+    pub fn queue(&self) -> Queue {
+        match self {
+            Self::Buyer | Self::Probe => Queue::Buyer,
+            Self::Sessions | Self::Payments | Self::Events | Self::Backfill => Queue::Payments,
+            Self::Effect(_) => Queue::Effects,
+        }
+    }
+}
+
+impl std::fmt::Display for Lane {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Buyer => f.write_str("buyer"),
+            Self::Probe => f.write_str("probe"),
+            Self::Sessions => f.write_str("sessions"),
+            Self::Payments => f.write_str("payments"),
+            Self::Events => f.write_str("events"),
+            Self::Backfill => f.write_str("backfill"),
+            Self::Effect(hook) => write!(f, "effect:{hook}"),
+        }
+    }
+}
+
+impl From<Lane> for String {
+    fn from(lane: Lane) -> Self {
+        lane.to_string()
+    }
+}
+
+impl TryFrom<String> for Lane {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        if let Some(hook) = name.strip_prefix("effect:") {
+            return Ok(Self::Effect(hook.to_owned()));
+        }
+        Self::FIXED
+            .into_iter()
+            .find(|lane| lane.to_string() == name)
+            .ok_or_else(|| format!("no lane is named {name:?}"))
+    }
+}
+
+/// What a subject is. Stripe's IDs are opaque, so this is never guessed from one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Kind {
+    Session,
+    Invoice,
+    Subscription,
+    // These four only lead to a session or an invoice.
+    PaymentIntent,
+    Charge,
+    Refund,
+    Dispute,
+    /// An event, for the `stripe:<type>` hooks.
+    Event,
+    /// One hook's effects about one subject, delivered in order.
+    Stream,
+}
+
+/// What gets claimed.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Subject {
+    pub kind: Kind,
+    #[serde(rename = "subject")]
+    pub id: String,
+}
+
+impl Subject {
+    pub fn new(kind: Kind, id: impl Into<String>) -> Self {
+        Self { kind, id: id.into() }
+    }
+}
+
+/// Why a job exists. It decides what becomes of an order paid before the cutover.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Source {
+    Webhook,
+    Buyer,
+    /// A refund or a dispute.
+    Reversal,
+    /// A replay by selector.
+    Replay,
+    /// A replay that names the order.
+    Named,
+    /// A reconcile that an operator ran.
+    Reconcile,
+    /// The scheduled reconcile.
+    Scheduled,
+    /// Work that oncepaid gave itself: a recheck, a delivery, a retry under a new catalog.
+    FollowUp,
+}
+
+/// A job to store. The field names are the columns of `oncepaid.jobs`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NewJob {
+    pub lane: Lane,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub source: Source,
+    /// The Connect account or organisation context to read the subject as.
+    pub account: Option<String>,
+    pub livemode: Option<bool>,
+    pub event_id: Option<String>,
+    pub event_type: Option<String>,
+    pub event_created: Option<i64>,
+    /// When the session was created: a hint for finding it in a list, never a fact about it.
+    pub subject_created: Option<i64>,
+    /// The user that an operator gave for an order that has none.
+    pub user_override: Option<String>,
+    /// Seconds until it is due.
+    #[serde(default)]
+    pub delay_secs: f64,
+}
+
+impl NewJob {
+    pub fn new(lane: Lane, subject: Subject, source: Source) -> Self {
+        Self {
+            lane,
+            subject,
+            source,
+            account: None,
+            livemode: None,
+            event_id: None,
+            event_type: None,
+            event_created: None,
+            subject_created: None,
+            user_override: None,
+            delay_secs: 0.0,
+        }
+    }
+
+    /// The job that delivers a stream's pending effects.
+    pub fn deliver(hook: &str, stream: &str) -> Self {
+        Self::new(Lane::Effect(hook.to_owned()), Subject::new(Kind::Stream, stream), Source::FollowUp)
+    }
+}
+
+/// A stored job.
+#[derive(Clone, Debug)]
+pub struct Job {
+    pub id: i64,
+    pub failures: i32,
+    /// Whether a worker has put it back before.
+    pub tried: bool,
+    pub spec: NewJob,
+}

@@ -1,0 +1,187 @@
+//! Connections to Postgres, each use of which has a deadline.
+
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use sqlx::pool::PoolConnection;
+use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, Postgres};
+
+use crate::installation::{self, Installation};
+use crate::{Error, Result, pooler};
+
+pub type Transaction<'c> = sqlx::Transaction<'c, Postgres>;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// A 2xx promises a flushed commit, and the locking here assumes read committed, whatever the server's defaults.
+const EVERY_SESSION: &str = "
+    select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off';
+    set default_transaction_isolation = 'read committed';
+    set jit = off;";
+
+/// Queue tables swing between empty and huge, so their statistics are always stale: a plan cached while one was
+/// empty would scan it for ever. Services only look rows up by key, so they are told to.
+/// A frozen process must lose its row locks before its lease ends, or nobody could take over its work.
+const SERVICE_SESSION: &str = "
+    set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashjoin = off; set enable_mergejoin = off;
+    set plan_cache_mode = force_generic_plan;
+    set statement_timeout = '10s';
+    set idle_in_transaction_session_timeout = '6s';";
+
+/// Who uses a pool, which decides its session settings and deadline.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    /// Ingest and the worker: short, keyed statements.
+    Service,
+    /// The CLI and the console: reports and bulk changes.
+    Operator,
+}
+
+#[derive(Clone)]
+pub struct Db {
+    pool: PgPool,
+    deadline: Duration,
+}
+
+/// Closes a connection that was abandoned mid-query: the pool would wait for its answer without a deadline.
+struct Borrowed {
+    connection: PoolConnection<Postgres>,
+    finished: bool,
+}
+
+impl Drop for Borrowed {
+    fn drop(&mut self) {
+        if !self.finished {
+            self.connection.close_on_drop();
+        }
+    }
+}
+
+impl Db {
+    /// Makes a pool without connecting. `name` appears in `pg_stat_activity`.
+    pub fn new(url: &SecretString, name: &str, purpose: Purpose, max_connections: u32) -> Result<Self> {
+        let url = url.expose_secret();
+        let options = Some(url)
+            .filter(|url| url.starts_with("postgres://") || url.starts_with("postgresql://"))
+            .and_then(|url| url.parse::<PgConnectOptions>().ok())
+            .ok_or_else(|| {
+                Error::Setup(
+                    "DATABASE_URL is not a Postgres URL. Write postgres://user:password@host:5432/database, \
+                     and percent-encode any of @ : / ? # % in the password"
+                        .into(),
+                )
+            })?;
+        let options = options.application_name(name).extra_float_digits(None).disable_statement_logging();
+        let pool = PgPoolOptions::new()
+            .max_connections(max_connections)
+            .acquire_timeout(Duration::from_secs(if purpose == Purpose::Service { 5 } else { 15 }))
+            .acquire_slow_threshold(Duration::MAX)
+            .test_before_acquire(false)
+            .before_acquire(|connection, state| {
+                // One in steady use was checked on its release; one that lay idle may have died since.
+                Box::pin(async move {
+                    Ok(state.idle_for < Duration::from_secs(1)
+                        || matches!(tokio::time::timeout(Duration::from_secs(1), connection.ping()).await, Ok(Ok(()))))
+                })
+            })
+            .after_connect(move |connection, _| {
+                Box::pin(async move {
+                    sqlx::raw_sql(EVERY_SESSION).execute(&mut *connection).await?;
+                    if purpose == Purpose::Service {
+                        sqlx::raw_sql(SERVICE_SESSION).execute(connection).await?;
+                    }
+                    Ok(())
+                })
+            })
+            .connect_lazy_with(options);
+        let deadline = Duration::from_secs(if purpose == Purpose::Service { 8 } else { 3600 });
+        Ok(Self { pool, deadline })
+    }
+
+    /// The same pool, with another deadline for [`Db::run`].
+    pub fn within(&self, deadline: Duration) -> Self {
+        Self { pool: self.pool.clone(), deadline }
+    }
+
+    /// Runs `work` on a pooled connection. If the deadline passes, a commit's outcome is unknown.
+    pub async fn run<T, E: From<Error>>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let attempt = async {
+            let connection = self.pool.acquire().await.map_err(Error::from)?;
+            let mut borrowed = Borrowed { connection, finished: false };
+            let outcome = work(&mut borrowed.connection).await;
+            borrowed.finished = true;
+            outcome
+        };
+        tokio::time::timeout(self.deadline, attempt).await.map_err(|_| Error::Deadline(self.deadline))?
+    }
+
+    /// Runs `work` in a transaction, which commits if it succeeds.
+    pub async fn transact<T, E: From<Error>>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.run(async |connection| {
+            let mut transaction = connection.begin().await.map_err(Error::from)?;
+            let value = work(&mut transaction).await?;
+            transaction.commit().await.map_err(Error::from)?;
+            Ok(value)
+        })
+        .await
+    }
+
+    /// A connection outside the pool, whose failure keeps its cause.
+    pub(crate) async fn dedicated(&self) -> Result<PgConnection> {
+        let options = self.pool.connect_options();
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, options.connect());
+        connecting.await.map_err(|_| Error::Deadline(CONNECT_TIMEOUT))?.map_err(|error| match Error::from(error) {
+            away if away.is_unreachable() => away,
+            refused => {
+                Error::Setup(format!("{refused}. Check the user, password, database and sslmode in DATABASE_URL"))
+            }
+        })
+    }
+
+    /// A dedicated connection that is known not to pass through a transaction-mode pooler.
+    pub(crate) async fn session(&self) -> Result<PgConnection> {
+        let mut first = self.dedicated().await?;
+        pooler::refuse_transaction_mode(&mut first, self.dedicated().await?).await?;
+        Ok(first)
+    }
+
+    /// Checks once that the database is reachable, usable and migrated.
+    pub async fn check(&self) -> Result<Installation> {
+        let checking = async {
+            let mut connection = self.session().await?;
+            let found = installation::verify(&mut connection).await;
+            connection.close().await?;
+            found
+        };
+        let limit = 4 * CONNECT_TIMEOUT;
+        tokio::time::timeout(limit, checking).await.map_err(|_| Error::Deadline(limit))?
+    }
+
+    /// Repeats [`Db::check`] for as long as the database is unreachable.
+    pub async fn wait_until_ready(&self) -> Result<Installation> {
+        let mut tries: u32 = 0;
+        loop {
+            match self.check().await {
+                Err(error) if error.is_unreachable() => {
+                    if tries.is_multiple_of(20) {
+                        tracing::warn!(%error, "waiting for Postgres; check DATABASE_URL if this lasts");
+                    }
+                    tries += 1;
+                    tokio::time::sleep(Duration::from_millis(500)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        self.run(async |connection| Ok(connection.ping().await?)).await
+    }
+}

@@ -1,0 +1,49 @@
+//! Database failures, shaped by what the caller does next.
+
+use std::time::Duration;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("Postgres: {0}")]
+    Sql(sqlx::Error),
+    #[error("Postgres did not answer within {0:?}")]
+    Deadline(Duration),
+    /// A row changed between planning and writing. Planning again resolves it.
+    #[error("the order was changed by an operator during the sync")]
+    Conflict,
+    /// Only a person can mend this; the text names the remedy.
+    #[error("{0}")]
+    Setup(String),
+}
+
+impl From<sqlx::Error> for Error {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Sql(error)
+    }
+}
+
+impl Error {
+    /// The SQLSTATE and message, if the server itself refused.
+    pub fn refusal(&self) -> Option<(String, &str)> {
+        let Self::Sql(sqlx::Error::Database(error)) = self else { return None };
+        Some((error.code()?.into_owned(), error.message()))
+    }
+
+    pub fn has_sqlstate(&self, state: &str) -> bool {
+        self.refusal().is_some_and(|(code, _)| code == state)
+    }
+
+    /// Whether the server is away, starting or full, so that waiting may help.
+    pub fn is_unreachable(&self) -> bool {
+        match self {
+            Self::Deadline(_) | Self::Sql(sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_)) => true,
+            // rustls reports a refused certificate as invalid data.
+            Self::Sql(sqlx::Error::Io(error)) => error.kind() != std::io::ErrorKind::InvalidData,
+            _ => {
+                self.refusal().is_some_and(|(code, _)| ["08", "53", "57P"].iter().any(|class| code.starts_with(class)))
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Migrations, and the one row that describes this installation.
+
+use chrono::{DateTime, Utc};
+use secrecy::SecretSlice;
+use sqlx::migrate::Migrator;
+use sqlx::{Connection, PgConnection};
+
+use crate::{Db, Error, Result};
+
+#[derive(Clone, Debug)]
+pub struct Installation {
+    pub cutover: DateTime<Utc>,
+    pub installed_at: DateTime<Utc>,
+    pub secret: SecretSlice<u8>,
+}
+
+/// The history lives in our schema, apart from the user's own sqlx migrations.
+fn migrator() -> Migrator {
+    let mut migrator = sqlx::migrate!("../../migrations");
+    migrator.create_schema("oncepaid");
+    migrator.dangerous_set_table_name("oncepaid.migrations");
+    migrator
+}
+
+async fn pending(connection: &mut PgConnection) -> Result<usize> {
+    let history = sqlx::query_scalar::<_, i64>("select version from oncepaid.migrations where success");
+    let applied = match history.fetch_all(connection).await.map_err(Error::from) {
+        Err(error) if error.has_sqlstate("42P01") => Vec::new(),
+        other => other?,
+    };
+    Ok(migrator().iter().filter(|migration| !applied.contains(&migration.version)).count())
+}
+
+/// How many migrations [`migrate`] would apply.
+pub async fn pending_migrations(db: &Db) -> Result<usize> {
+    pending(&mut db.session().await?).await
+}
+
+/// Brings the schema up to date. The first run stores the cutover: `cutover`, or else now.
+pub async fn migrate(db: &Db, cutover: Option<DateTime<Utc>>) -> Result<Installation> {
+    // Its own session, because a failed migration keeps its advisory lock until the session ends.
+    let mut connection = db.session().await?;
+    migrator().run(&mut connection).await.map_err(|error| Error::Setup(format!("migration failed: {error}")))?;
+    sqlx::query!(
+        "insert into oncepaid.installation (cutover, secret)
+         values (date_trunc('second', coalesce($1, now())), $2) on conflict do nothing",
+        cutover,
+        &rand::random::<[u8; 32]>()[..],
+    )
+    .execute(&mut connection)
+    .await?;
+    let installation = verify(&mut connection).await?;
+    connection.close().await?;
+    Ok(installation)
+}
+
+pub(crate) async fn verify(connection: &mut PgConnection) -> Result<Installation> {
+    let unmigrated = || {
+        Error::Setup(
+            "the database at DATABASE_URL is not migrated for this version. Run `oncepaid migrate`, \
+             and connect as the role that ran it"
+                .into(),
+        )
+    };
+    match pending(connection).await {
+        Ok(0) => {}
+        Err(error) if !error.has_sqlstate("42501") => return Err(error),
+        _ => return Err(unmigrated()),
+    }
+    let row = sqlx::query!("select cutover, installed_at, secret from oncepaid.installation")
+        .fetch_optional(connection)
+        .await?
+        .ok_or_else(unmigrated)?;
+    Ok(Installation { cutover: row.cutover, installed_at: row.installed_at, secret: row.secret.into() })
+}

@@ -1,0 +1,32 @@
+//! Detects a transaction-mode pooler, behind which prepared statements and session settings would half work.
+
+use std::time::Duration;
+
+use sqlx::{Connection, PgConnection, Row};
+
+use crate::{Error, Result};
+
+async fn backend(connection: &mut PgConnection) -> Result<i32> {
+    // The simple protocol, which every pooler passes on.
+    Ok(sqlx::raw_sql("select pg_backend_pid()").fetch_one(connection).await?.try_get(0)?)
+}
+
+/// Two sessions keep two backends. A transaction pooler lends the first one's backend to the second, or moves it.
+pub(crate) async fn refuse_transaction_mode(first: &mut PgConnection, mut second: PgConnection) -> Result<()> {
+    let before = backend(first).await?;
+    // A second session that has to wait for a backend shows that the first one is keeping its own.
+    let other = tokio::time::timeout(Duration::from_secs(2), backend(&mut second)).await.ok().transpose()?;
+    let after = backend(first).await?;
+    if other.is_some() {
+        second.close().await?;
+    }
+    if other == Some(before) || after != before {
+        return Err(Error::Setup(
+            "DATABASE_URL points at a pooler in transaction mode, which oncepaid cannot use. Use the direct URL or a \
+             session-mode pool: on Supabase, the same pooler URL with port 5432 in place of 6543; on PgBouncer, a \
+             database with pool_mode=session"
+                .into(),
+        ));
+    }
+    Ok(())
+}

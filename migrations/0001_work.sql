@@ -1,0 +1,112 @@
+-- What arrives, and the work that it causes.
+
+create table oncepaid.installation (
+    only_row         boolean primary key default true check (only_row),
+    cutover          timestamptz not null,
+    -- Licence keys and delivery keys derive from this, so a restored backup makes the same ones.
+    secret           bytea not null,
+    installed_at     timestamptz not null default now(),
+    -- The configuration under which held orders were last retried.
+    config_digest    text,
+    -- The scheduled reconcile's watermark, and the end of its last run.
+    reconciled_up_to timestamptz,
+    reconciled_at    timestamptz
+);
+
+-- A row outlives its body, so that pruning never lets a repeat through.
+create table oncepaid.event_log (
+    id          text collate "C" primary key,
+    type        text not null,
+    received_at timestamptz not null default now(),
+    body        bytea
+);
+-- Bodies arrive compressed.
+alter table oncepaid.event_log alter body set storage external;
+create index event_log_with_body on oncepaid.event_log (received_at) where body is not null;
+
+-- Its own table, so that a repeat locks and rewrites nothing.
+create table oncepaid.event_repeats (
+    event_id    text collate "C" not null,
+    received_at timestamptz not null default now()
+);
+create index event_repeats_by_event on oncepaid.event_repeats (event_id);
+create index event_repeats_by_time on oncepaid.event_repeats (received_at);
+
+-- Unfinished work only. A job may be taken when it is due and its subject is unclaimed.
+create table oncepaid.jobs (
+    id              bigint generated always as identity primary key,
+    lane            text collate "C" not null,
+    kind            text not null,
+    subject         text collate "C" not null,
+    source          text not null,
+    account         text,
+    livemode        boolean,
+    event_id        text collate "C",
+    event_type      text,
+    -- Unix seconds, as Stripe gave them.
+    event_created   bigint,
+    subject_created bigint,
+    user_override   text,
+    -- Null while the job is held.
+    run_at          timestamptz default now(),
+    failures        integer not null default 0,
+    failing_since   timestamptz,
+    reason_code     text,
+    reason          text,
+    created_at      timestamptz not null default now(),
+    check (run_at is not null or reason_code is not null)
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false);
+create index jobs_due on oncepaid.jobs (lane, run_at);
+create index jobs_by_subject on oncepaid.jobs (subject);
+create index jobs_listable on oncepaid.jobs (subject_created) where lane = 'sessions';
+
+-- Also holds the fleet's named leases, such as `chore:reconcile`.
+create table oncepaid.claims (
+    subject    text collate "C" primary key,
+    token      bigint not null,
+    expires_at timestamptz not null,
+    -- A waiting buyer may take over a claim that is only waiting for a page of a list.
+    yields     boolean not null default false
+) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false);
+
+-- One row for each end of a job that is worth telling: snoozes are left out.
+create table oncepaid.attempts (
+    job_id   bigint not null,
+    kind     text not null,
+    subject  text collate "C" not null,
+    source   text not null,
+    account  text,
+    event_id text collate "C",
+    outcome  text not null check (outcome in ('done', 'retry', 'held', 'dismissed')),
+    detail   text,
+    at       timestamptz not null default now()
+);
+create index attempts_by_subject on oncepaid.attempts (subject);
+create index attempts_by_job on oncepaid.attempts (job_id);
+create index attempts_by_time on oncepaid.attempts (at);
+
+-- The time of the next free Stripe call, for the whole fleet.
+create table oncepaid.budgets (
+    name    text primary key,
+    next_at timestamptz not null
+);
+
+create table oncepaid.workers (
+    id         bigint primary key,
+    name       text not null,
+    version    text not null,
+    started_at timestamptz not null default now(),
+    -- Written every two seconds.
+    seen_at    timestamptz not null default now()
+);
+
+create table oncepaid.operator_actions (
+    id       bigint generated always as identity primary key,
+    operator text not null,
+    action   text not null,
+    target   text collate "C",
+    note     text,
+    detail   jsonb not null default '{}',
+    at       timestamptz not null default now()
+);
+create index operator_actions_by_target on oncepaid.operator_actions (target);
