@@ -1,0 +1,72 @@
+//! Structured logs on standard error.
+
+use std::{
+    io::{IsTerminal, stderr},
+    num::NonZeroU32,
+    sync::atomic::{AtomicU64, Ordering},
+};
+
+use anyhow::{Context, Result};
+use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
+use tracing_subscriber::{EnvFilter, Layer, fmt, layer::SubscriberExt, util::SubscriberInitExt};
+
+/// These libraries repeat what we report ourselves, or log once for each bad request.
+const QUIET_LIBRARIES: &str = "lapin=off,amq_protocol_tcp=off,actix_http=off,actix_server=warn,sqlx=error";
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct LogArgs {
+    /// What to log: a level such as debug, or a filter such as info,oncepaid_queue=debug
+    #[arg(long, env = "ONCEPAID_LOG", default_value = "info")]
+    pub log: String,
+    /// How to write log lines
+    #[arg(long, env = "ONCEPAID_LOG_FORMAT", value_enum, ignore_case = true, default_value_t = LogFormat::Text)]
+    pub log_format: LogFormat,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Keep it until `main` ends.
+#[must_use]
+pub struct Guard(());
+
+pub fn init(args: &LogArgs, service_name: &'static str) -> Result<Guard> {
+    // The leading level keeps errors visible when a mistyped level is read as a module's name.
+    let filter = EnvFilter::try_new(format!("warn,{QUIET_LIBRARIES},{}", args.log.trim()))
+        .context("ONCEPAID_LOG is not a level (error, warn, info, debug) or a filter (info,oncepaid_queue=debug)")?;
+    let lines = fmt::layer().with_writer(stderr).with_target(false);
+    let lines = match args.log_format {
+        LogFormat::Text => lines.with_ansi(stderr().is_terminal()).boxed(),
+        LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
+    };
+    tracing_subscriber::registry().with(lines.with_filter(filter)).try_init()?;
+    tracing::debug!(service = service_name, version = env!("CARGO_PKG_VERSION"), "starting");
+    Ok(Guard(()))
+}
+
+/// Keeps a line that outsiders or an outage can trigger from filling the log.
+pub struct Throttle {
+    limiter: DefaultDirectRateLimiter,
+    suppressed: AtomicU64,
+}
+
+impl Default for Throttle {
+    fn default() -> Self {
+        const LINES_A_MINUTE: NonZeroU32 = NonZeroU32::new(6).unwrap();
+        Self { limiter: RateLimiter::direct(Quota::per_minute(LINES_A_MINUTE)), suppressed: AtomicU64::new(0) }
+    }
+}
+
+impl Throttle {
+    /// If a line may be written now, the number suppressed since the last one.
+    pub fn admit(&self) -> Option<u64> {
+        if self.limiter.check().is_ok() {
+            return Some(self.suppressed.swap(0, Ordering::Relaxed));
+        }
+        self.suppressed.fetch_add(1, Ordering::Relaxed);
+        None
+    }
+}

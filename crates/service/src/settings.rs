@@ -1,0 +1,39 @@
+//! Settings that more than one binary takes.
+
+use std::convert::Infallible;
+
+use secrecy::SecretString;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct DatabaseArgs {
+    /// Postgres 15 or later: postgres://user:password@host:5432/database
+    #[arg(long, env = "DATABASE_URL", value_parser = secret)]
+    pub database_url: SecretString,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct BrokerArgs {
+    /// RabbitMQ 3.10 or later: amqp://user:password@host:5672/%2f. Without it, workers find jobs by polling Postgres
+    #[arg(long, env = "AMQP_URL", value_parser = secret)]
+    pub amqp_url: Option<SecretString>,
+    /// Starts each queue's name, so that deployments can share a virtual host
+    #[arg(long, env = "ONCEPAID_QUEUE_PREFIX", default_value = "oncepaid")]
+    pub queue_prefix: String,
+}
+
+/// Drops the whitespace around a pasted secret. It cannot fail, because clap would print a value that it refuses.
+pub fn secret(value: &str) -> Result<SecretString, Infallible> {
+    Ok(value.trim().into())
+}
+
+/// Says what a value copied from Stripe's Dashboard is, for an error about one pasted into the wrong setting.
+pub fn describe_key(value: &str) -> &'static str {
+    match value.split_once('_').map(|(prefix, _)| prefix) {
+        Some("sk") => "a secret API key (sk_…)",
+        Some("rk") => "a restricted API key (rk_…)",
+        Some("pk") => "a publishable key (pk_…)",
+        Some("whsec") => "a webhook signing secret (whsec_…)",
+        Some("we" | "ed") => "the ID of a webhook endpoint",
+        _ => "an unrecognised value",
+    }
+}
