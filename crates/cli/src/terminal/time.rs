@@ -1,0 +1,99 @@
+//! Times as operators type and read them. A time without a zone is UTC.
+
+use anyhow::{Result, bail};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+
+use crate::exit::WrongCall;
+
+/// `--since` and `--until`.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct Range {
+    /// From this time on: a date, an RFC 3339 time, or an age such as 2h
+    #[arg(long, value_name = "TIME", value_parser = parse)]
+    pub since: Option<DateTime<Utc>>,
+    /// Before this time
+    #[arg(long, value_name = "TIME", value_parser = parse)]
+    pub until: Option<DateTime<Utc>>,
+}
+
+impl Range {
+    /// Refuses a range that nothing can fall in.
+    pub fn checked(self) -> Result<Self> {
+        if let Some(since) = self.since
+            && since >= self.until.unwrap_or_else(Utc::now)
+        {
+            let end = self.until.map_or_else(|| "now".to_owned(), |until| format!("--until ({})", stamp(until)));
+            bail!(WrongCall(format!("--since ({}) must be earlier than {end}", stamp(since))));
+        }
+        Ok(self)
+    }
+}
+
+/// The value parser of every time flag.
+pub fn parse(text: &str) -> Result<DateTime<Utc>, String> {
+    parse_at(text.trim(), Utc::now()).ok_or_else(|| {
+        "expected a date (2027-01-02), a time (2027-01-02T10:00:00Z), an age (90m, 2h, 7d) or `now`".to_owned()
+    })
+}
+
+fn parse_at(text: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
+    if text == "now" {
+        return Some(now);
+    }
+    if let Ok(time) = text.parse::<DateTime<Utc>>() {
+        return Some(time);
+    }
+    if let Ok(date) = NaiveDate::parse_from_str(text, "%Y-%m-%d") {
+        return Some(date.and_time(NaiveTime::MIN).and_utc());
+    }
+    let spaced = text.trim_end_matches('Z').replacen('T', " ", 1);
+    for format in ["%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M"] {
+        if let Ok(time) = NaiveDateTime::parse_from_str(&spaced, format) {
+            return Some(time.and_utc());
+        }
+    }
+    let age = humantime::parse_duration(text.trim_end_matches(" ago")).ok()?;
+    now.checked_sub_signed(TimeDelta::from_std(age).ok()?).filter(|time| *time >= DateTime::UNIX_EPOCH)
+}
+
+/// A form that `parse` reads back.
+pub fn stamp(time: DateTime<Utc>) -> String {
+    time.format("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+/// `5m ago` or `in 2h`, to the largest unit.
+pub fn relative(time: DateTime<Utc>) -> String {
+    let age = Utc::now() - time;
+    let span = indicatif::HumanDuration(age.abs().to_std().unwrap_or_default());
+    if age < TimeDelta::seconds(-1) { format!("in {span:#}") } else { format!("{span:#} ago") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_dates_times_and_ages() {
+        let now = "2027-01-02T12:00:00Z".parse().unwrap();
+        for text in [
+            "2027-01-02T00:00:00Z",
+            "2027-01-02T02:00:00.000+02:00",
+            "2027-01-02 00:00:00+00:00",
+            "2027-01-02T00:00:00",
+            "2027-01-02 00:00",
+            "2027-01-02",
+            "12h",
+            "11h 60m",
+            "12 hours ago",
+        ] {
+            assert_eq!(parse_at(text, now).map(stamp).as_deref(), Some("2027-01-02T00:00:00Z"), "{text}");
+        }
+    }
+
+    #[test]
+    fn refuses_what_it_would_have_to_guess() {
+        for text in ["", "12", "01/02/2027", "2027-02-30", "yesterday", "99999years"] {
+            assert_eq!(parse_at(text, Utc::now()), None, "{text}");
+        }
+    }
+}
