@@ -1,0 +1,182 @@
+//! Stripe's objects as compact records. They name each other by position; IDs and JSON are made on demand.
+
+use std::sync::Arc;
+
+use crate::spec::{Checkout, Item, Metadata};
+
+/// A position in the table of its kind.
+pub(crate) type Index = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Kind {
+    Session,
+    PaymentIntent,
+    Charge,
+    Refund,
+    Dispute,
+    Subscription,
+    Invoice,
+    InvoicePayment,
+    BalanceTransaction,
+    Event,
+}
+
+impl Kind {
+    pub fn prefix(self) -> &'static str {
+        match self {
+            Self::Session => "cs",
+            Self::PaymentIntent => "pi",
+            Self::Charge => "ch",
+            Self::Refund => "re",
+            Self::Dispute => "dp",
+            Self::Subscription => "sub",
+            Self::Invoice => "in",
+            Self::InvoicePayment => "inpay",
+            Self::BalanceTransaction => "cbtxn",
+            Self::Event => "evt",
+        }
+    }
+
+    pub fn of(id: &str) -> Option<Self> {
+        use Kind::*;
+        let (prefix, _) = id.split_once('_')?;
+        [
+            Session,
+            PaymentIntent,
+            Charge,
+            Refund,
+            Dispute,
+            Subscription,
+            Invoice,
+            InvoicePayment,
+            BalanceTransaction,
+            Event,
+        ]
+        .into_iter()
+        .find(|kind| kind.prefix() == prefix)
+    }
+}
+
+/// What every record has.
+#[derive(Clone, Copy)]
+pub(crate) struct Head {
+    pub index: Index,
+    pub tenant: crate::world::Tenant,
+    pub created: i64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Session {
+    pub head: Head,
+    pub spec: Arc<Checkout>,
+    pub status: &'static str,
+    pub payment_status: &'static str,
+    pub customer: Option<Index>,
+    pub payment: Option<Index>,
+    pub subscription: Option<Index>,
+    pub invoice: Option<Index>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum PaymentState {
+    Processing,
+    Authorised,
+    Succeeded,
+    Failed,
+}
+
+/// A PaymentIntent, its latest charge and, if it pays an invoice, the invoice payment: one position, three IDs.
+#[derive(Clone)]
+pub(crate) struct Payment {
+    pub head: Head,
+    pub state: PaymentState,
+    pub charged_at: i64,
+    pub amount: i64,
+    pub refunded: i64,
+    pub disputed: bool,
+    pub currency: String,
+    pub customer: Option<Index>,
+    pub invoice: Option<Index>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Refund {
+    pub head: Head,
+    pub payment: Index,
+    pub amount: i64,
+    pub status: String,
+    pub reason: Option<String>,
+    pub metadata: Metadata,
+}
+
+#[derive(Clone)]
+pub(crate) struct Dispute {
+    pub head: Head,
+    pub payment: Index,
+    pub status: String,
+}
+
+#[derive(Clone)]
+pub(crate) struct Subscription {
+    pub head: Head,
+    pub customer: Index,
+    pub status: String,
+    pub items: Vec<Item>,
+    pub metadata: Metadata,
+    pub period: Period,
+    pub trial: Option<Period>,
+    pub cancel_at_period_end: bool,
+    pub ended_at: Option<i64>,
+    pub latest_invoice: Option<Index>,
+    /// Prorations and one-time items that wait for the next invoice.
+    pub pending: Vec<Line>,
+    /// When the plan last changed, or the period began. Prorations run from here on.
+    pub changed_at: i64,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Period {
+    pub start: i64,
+    pub end: i64,
+}
+
+#[derive(Clone)]
+pub(crate) struct Line {
+    pub item: Item,
+    pub amount: i64,
+    pub period: Period,
+    pub proration: bool,
+    /// The subscription item's position; none for a one-time item.
+    pub slot: Option<usize>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Invoice {
+    pub head: Head,
+    pub customer: Index,
+    pub subscription: Option<Index>,
+    pub session: Option<Index>,
+    pub billing_reason: &'static str,
+    pub status: &'static str,
+    pub lines: Arc<[Line]>,
+    pub total: i64,
+    pub paid_at: Option<i64>,
+    pub payment: Option<Index>,
+}
+
+pub(crate) struct Customer {
+    pub id: String,
+    pub head: Head,
+    pub email: Option<String>,
+    pub balance: i64,
+}
+
+pub(crate) struct BalanceTransaction {
+    pub head: Head,
+    pub customer: Index,
+    pub amount: i64,
+    pub ending_balance: i64,
+    pub currency: String,
+    pub description: Option<String>,
+    pub metadata: Metadata,
+}
