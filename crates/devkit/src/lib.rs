@@ -1,1 +1,40 @@
-//! Private Postgres, RabbitMQ and oncepaid processes for development.
+//! Private Postgres, RabbitMQ and oncepaid processes, for `cargo xtask` and the end-to-end tests.
+//!
+//! It knows the product only by its public contract, and depends on none of the product's crates.
+//! Servers return errors, which a person may have to act on. [`System`] and its helpers panic, as assertions do.
+
+mod binaries;
+mod database;
+pub mod install;
+mod net;
+mod postgres;
+mod process;
+mod proxy;
+mod queues;
+mod rabbitmq;
+mod receiver;
+mod system;
+mod wait;
+
+pub use binaries::{Binaries, CLI, INGEST, Output, Service, WORKER};
+pub use database::{Database, quote};
+pub use net::{free_port, http_client, is_listening};
+pub use postgres::Postgres;
+pub use process::{Process, output_of};
+pub use proxy::Proxy;
+pub use queues::Queues;
+pub use rabbitmq::RabbitMq;
+pub use receiver::{Answer, Call, HOOK_SECRET, Receiver};
+pub use system::{API_TOKEN, Builder, System, TEST_AMQP_URL, TEST_DATABASE_URL, WEBHOOK_SECRET, send};
+pub use wait::{PATIENCE, try_until, until, until_within};
+
+/// Runs `work` to its end from a destructor. It may fail, since a test may have stopped the server concerned.
+fn clean_up(work: impl Future<Output = anyhow::Result<()>> + Send) {
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+            let _ = runtime.block_on(async { tokio::time::timeout(std::time::Duration::from_secs(10), work).await });
+            runtime.shutdown_background();
+        });
+    });
+}

@@ -1,3 +1,52 @@
-//! Development tasks: cargo xtask.
+//! Development tasks: `cargo xtask --help`.
 
-fn main() {}
+mod cargo;
+mod prepare;
+mod servers;
+mod test;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+use tokio::signal::unix::{SignalKind, signal};
+
+/// Development tasks. Each finds or installs Postgres and RabbitMQ, and runs private instances of them.
+///
+/// ONCEPAID_POSTGRES_BIN and ONCEPAID_RABBITMQ_BIN name the program folders of other installations.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Run every test.
+    ///
+    /// ONCEPAID_TEST_DATABASE_URL and ONCEPAID_TEST_AMQP_URL name running servers to use instead of private ones.
+    Test {
+        /// Passed to `cargo test`, such as a filter.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Check the SQL against the migrations and rewrite crates/store/.sqlx.
+    Prepare,
+}
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let task = async {
+        match Task::parse() {
+            Task::Test { arguments } => test::run(&arguments).await,
+            Task::Prepare => prepare::run().await,
+        }
+    };
+    // Dropping the task ends its processes and removes its files.
+    tokio::select! {
+        biased;
+        result = task => result,
+        result = stop_requested() => result.and_then(|()| bail!("interrupted")),
+    }
+}
+
+async fn stop_requested() -> Result<()> {
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        _ = interrupt.recv() => Ok(()),
+        _ = terminate.recv() => Ok(()),
+    }
+}

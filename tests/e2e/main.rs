@@ -1,0 +1,12 @@
+//! End-to-end tests: the real binaries against real Postgres and RabbitMQ, with only Stripe simulated.
+//!
+//! Run them with `cargo xtask test [FILTER]`. Each topic is a module, and each test has its own `System`:
+//!
+//! ```text
+//! let system = System::start("[[product]]\nprice = 'price_pack'\ncredits = 100").await;
+//! let sale = system.buy(Checkout::of("price_pack").user("u_1")).await;
+//! system.wait_for_status(&sale.id, "fulfilled").await;
+//! assert_eq!(system.balance("u_1").await, 100);
+//! ```
+
+mod harness;
