@@ -2,6 +2,7 @@
 
 mod db;
 mod error;
+pub mod events;
 pub mod installation;
 pub mod jobs;
 mod pooler;

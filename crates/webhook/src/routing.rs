@@ -1,0 +1,72 @@
+//! Which job an event causes. An event only names a subject: the worker asks Stripe for the facts.
+
+use oncepaid_core::{Kind, Lane, NewJob, Source, Subject};
+
+use crate::Envelope;
+
+/// The event types that a Stripe endpoint should send to oncepaid.
+pub const EVENT_TYPES: &[&str] = &[
+    "checkout.session.completed",
+    "checkout.session.async_payment_succeeded",
+    "checkout.session.async_payment_failed",
+    "checkout.session.expired",
+    "payment_intent.succeeded",
+    "payment_intent.payment_failed",
+    "payment_intent.canceled",
+    "invoice.paid",
+    "customer.subscription.created",
+    "customer.subscription.updated",
+    "customer.subscription.deleted",
+    "customer.subscription.paused",
+    "customer.subscription.resumed",
+    "charge.refunded",
+    "refund.updated",
+    "refund.failed",
+    "charge.dispute.created",
+    "charge.dispute.updated",
+    "charge.dispute.closed",
+];
+
+impl Envelope {
+    /// Every event has a job, because a `stripe:<type>` hook may want it and only workers know the hooks.
+    pub fn job(&self) -> NewJob {
+        let for_hooks = || NewJob::new(Lane::Events, Subject::new(Kind::Event, &self.id), Source::Webhook);
+        NewJob {
+            account: self.account.clone(),
+            livemode: self.livemode,
+            event_id: Some(self.id.clone()),
+            event_type: Some(self.event_type.clone()),
+            event_created: self.created,
+            ..self.job_for_object().unwrap_or_else(for_hooks)
+        }
+    }
+
+    fn job_for_object(&self) -> Option<NewJob> {
+        let object_id = self.object_id.as_deref()?;
+        let sync = |lane, kind| NewJob::new(lane, Subject::new(kind, object_id), Source::Webhook);
+        let reversal = |kind| {
+            let subject = match &self.payment_intent {
+                Some(payment_intent) => Subject::new(Kind::PaymentIntent, payment_intent),
+                None => Subject::new(kind, object_id),
+            };
+            NewJob::new(Lane::Payments, subject, Source::Reversal)
+        };
+        let snapshot_type = self.event_type.strip_prefix("v1.").unwrap_or(&self.event_type);
+        Some(match snapshot_type.rsplit_once('.')? {
+            ("checkout.session", "created") => return None,
+            // A backlog is read from the list of completed sessions, which an expired one is not in.
+            ("checkout.session", action) if action != "expired" && self.object_created.is_some() => {
+                NewJob { subject_created: self.object_created, ..sync(Lane::Sessions, Kind::Session) }
+            }
+            ("checkout.session", _) => sync(Lane::Payments, Kind::Session),
+            ("invoice", "paid" | "payment_succeeded") => sync(Lane::Payments, Kind::Invoice),
+            ("customer.subscription", _) => sync(Lane::Payments, Kind::Subscription),
+            ("charge", "refunded" | "captured") => reversal(Kind::Charge),
+            ("charge.refund", "updated") | ("refund", _) => reversal(Kind::Refund),
+            ("charge.dispute", _) => reversal(Kind::Dispute),
+            // These matter only to an order that is awaiting this payment, which Postgres can tell.
+            ("payment_intent", "succeeded" | "payment_failed" | "canceled") => sync(Lane::Events, Kind::PaymentIntent),
+            _ => return None,
+        })
+    }
+}
