@@ -1,5 +1,6 @@
 //! All of the product's SQL: a module for each concept, whose functions run on the caller's connection.
 
+pub mod api;
 mod db;
 mod error;
 pub mod events;

@@ -1,0 +1,55 @@
+//! Licence validation. It runs on buyers' machines, so it needs no token and reveals nothing personal.
+
+use actix_web::{HttpRequest, web};
+use oncepaid_core::text::storable;
+use oncepaid_store::api;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::Api;
+use crate::problem::{CONTENT_TYPE as PROBLEM, Problem};
+
+#[derive(Deserialize, ToSchema)]
+pub struct ValidateRequest {
+    /// Whitespace around it is ignored, and lower case is accepted.
+    key: String,
+}
+
+#[derive(Serialize, ToSchema)]
+pub struct Validation {
+    valid: bool,
+    /// `active` for a valid key; else `unknown`, `suspended` or `revoked`.
+    reason: String,
+    /// Empty unless the key is valid.
+    entitlements: Vec<String>,
+}
+
+/// Check a licence key
+#[utoipa::path(
+    post,
+    path = "/v1/licenses/validate",
+    request_body = ValidateRequest,
+    responses(
+        (status = 200, description = "Whether the key is valid", body = Validation),
+        (status = 429, description = "Over the limit for callers without the token", body = Problem, content_type = PROBLEM),
+    ),
+    security((), ("token" = [])),
+)]
+pub async fn validate_license(
+    api: web::Data<Api>,
+    request: HttpRequest,
+    payload: web::Payload,
+) -> Result<web::Json<Validation>, Problem> {
+    let gate = if api.token.check(&request).is_ok() {
+        &api.private
+    } else {
+        api.license_checks.check(&request)?;
+        &api.public
+    };
+    let ValidateRequest { key } = api.json(&request, payload, r#"{"key": "…"}"#).await?;
+    let key = storable(key.trim());
+    let found = gate.run(async move |db| db.run(async |connection| api::license(connection, &key).await).await).await?;
+    let (reason, entitlements) = found.map_or(("unknown".into(), Vec::new()), |key| (key.status, key.entitlements));
+    let valid = reason == "active";
+    Ok(web::Json(Validation { valid, reason, entitlements: if valid { entitlements } else { Vec::new() } }))
+}

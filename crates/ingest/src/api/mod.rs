@@ -1,0 +1,108 @@
+//! The app API under `/v1`. It has its own pools and caps, so that it cannot slow a webhook's answer.
+
+mod auth;
+mod gate;
+mod licenses;
+mod openapi;
+mod rate_limit;
+mod users;
+
+use actix_web::{
+    HttpRequest, HttpResponse, ResponseError,
+    body::MessageBody,
+    dev::{ServiceRequest, ServiceResponse},
+    http::{StatusCode, header},
+    middleware::{DefaultHeaders, Next, from_fn},
+    web,
+};
+use oncepaid_queue::Publisher;
+use secrecy::SecretString;
+use serde::de::DeserializeOwned;
+
+use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter};
+use crate::{
+    body,
+    health::Checked,
+    metrics::Metrics,
+    problem::{Problem, resource},
+    settings::Settings,
+};
+
+const MAX_BODY_BYTES: usize = 16 * 1024;
+
+pub struct Api {
+    token: Token,
+    /// For callers with the token.
+    private: Gate,
+    /// For anyone. Being separate, it cannot crowd out the seller's own app.
+    public: Gate,
+    license_checks: ClientLimiter,
+    bodies: body::Reader,
+    metrics: Metrics,
+}
+
+impl Api {
+    pub fn new(
+        settings: &Settings,
+        token: &SecretString,
+        _publisher: Publisher,
+        checked: Checked,
+        metrics: Metrics,
+    ) -> oncepaid_store::Result<Self> {
+        let gate = |name, size| Gate::new(&settings.database, name, size, checked.clone());
+        Ok(Self {
+            token: Token::new(token),
+            private: gate("oncepaid-ingest api", gate::Size { connections: 4, callers: 1024 })?,
+            public: gate("oncepaid-ingest licences", gate::Size { connections: 1, callers: 256 })?,
+            license_checks: ClientLimiter::per_minute(settings.license_checks_per_minute),
+            bodies: body::Reader::new(MAX_BODY_BYTES),
+            metrics,
+        })
+    }
+
+    /// Reads JSON whatever the Content-Type says. `expected` describes it for the error.
+    async fn json<T: DeserializeOwned>(
+        &self,
+        request: &HttpRequest,
+        payload: web::Payload,
+        expected: &str,
+    ) -> Result<T, Problem> {
+        self.bodies.screen(request)?;
+        let body = self.bodies.read(payload).await?;
+        // Through a map, because serde would also take a struct's fields from an array.
+        serde_json::from_slice(&body.bytes)
+            .and_then(|fields| serde_json::from_value(serde_json::Value::Object(fields)))
+            .map_err(|_| Problem::bad_request("invalid_body", format!("the body must be JSON: {expected}")))
+    }
+}
+
+pub fn routes(routes: &mut web::ServiceConfig, api: Option<web::Data<Api>>) {
+    let Some(api) = api else {
+        routes.service(web::scope("/v1").default_service(web::to(api_is_off)));
+        return;
+    };
+    routes.app_data(api).service(
+        web::scope("/v1")
+            .wrap(DefaultHeaders::new().add((header::CACHE_CONTROL, "no-store")))
+            .wrap(from_fn(count))
+            .service(resource("/users/{id}", "GET").name("user").get(users::get_user))
+            .service(resource("/users/{id}/credits/spend", "POST").name("spend").post(users::spend_credits))
+            .service(resource("/licenses/validate", "POST").name("validate").post(licenses::validate_license))
+            .service(resource("/openapi.json", "GET").name("openapi").get(openapi::document)),
+    );
+}
+
+async fn api_is_off() -> HttpResponse {
+    Problem::new(StatusCode::NOT_FOUND, "api_is_off", "the app API is off; set ONCEPAID_API_TOKEN to turn it on")
+        .error_response()
+}
+
+async fn count(
+    api: web::Data<Api>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    let response = next.call(request).await?;
+    api.metrics.api_answered(response.request().match_name().unwrap_or("other").to_owned(), response.status());
+    Ok(response)
+}

@@ -1,0 +1,133 @@
+//! Group commit: whatever is waiting goes into one statement. There is no timer, so a lone event never waits.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use oncepaid_core::Lane;
+use oncepaid_queue::Publisher;
+use oncepaid_service::{crash, logging::Throttle};
+use oncepaid_store::{
+    Db, Purpose,
+    events::{self, NewEvent, Recorded},
+};
+use tokio::{
+    sync::{OwnedSemaphorePermit, mpsc, oneshot},
+    task::{JoinHandle, JoinSet},
+};
+
+use crate::{health::Checked, problem::Problem, settings::Settings};
+
+/// One batch can be on its way while another waits for the disk. More writers would only make batches smaller.
+const WRITERS: usize = 2;
+const MAX_BATCH_EVENTS: usize = 256;
+/// Well inside the 10 s that Stripe waits. An event stored after its 503 is simply a repeat when it comes again.
+const DEADLINE: Duration = Duration::from_secs(4);
+
+struct Waiting {
+    event: NewEvent,
+    memory_share: Option<OwnedSemaphorePermit>,
+    reply: oneshot::Sender<Recorded>,
+}
+
+pub struct Recorder {
+    queue: mpsc::Sender<Waiting>,
+}
+
+impl Recorder {
+    /// The task writes on the calling runtime, and fails only by a panic.
+    pub fn start(
+        settings: &Settings,
+        publisher: Publisher,
+        checked: Checked,
+    ) -> oncepaid_store::Result<(Self, JoinHandle<()>)> {
+        let db = Db::new(&settings.database.database_url, "oncepaid-ingest", Purpose::Service, WRITERS as u32)?;
+        let writer = Writer { db: db.within(DEADLINE), publisher, failure_log: Throttle::default() };
+        let (queue, waiting) = mpsc::channel(settings.max_waiting_events.get().into());
+        Ok((Self { queue }, tokio::spawn(write_batches(Arc::new(writer), waiting, checked))))
+    }
+
+    /// Succeeds only after the commit. Dropping the future cannot leave an event without its job.
+    pub async fn record(
+        &self,
+        event: NewEvent,
+        memory_share: Option<OwnedSemaphorePermit>,
+    ) -> Result<Recorded, Problem> {
+        let (reply, outcome) = oneshot::channel();
+        self.queue.try_send(Waiting { event, memory_share, reply }).map_err(|_| Problem::overloaded())?;
+        match tokio::time::timeout(DEADLINE, outcome).await {
+            Ok(Ok(recorded)) => Ok(recorded),
+            _ => Err(Problem::database_unavailable()),
+        }
+    }
+}
+
+async fn write_batches(writer: Arc<Writer>, mut waiting: mpsc::Receiver<Waiting>, checked: Checked) {
+    checked.wait().await;
+    let mut writes = JoinSet::new();
+    loop {
+        let mut batch = Vec::new();
+        tokio::select! {
+            Some(written) = writes.join_next() => written.expect("a write does not panic"),
+            1.. = waiting.recv_many(&mut batch, MAX_BATCH_EVENTS), if writes.len() < WRITERS => {
+                writes.spawn(writer.clone().write(batch));
+            }
+            else => return,
+        }
+    }
+}
+
+struct Writer {
+    db: Db,
+    publisher: Publisher,
+    failure_log: Throttle,
+}
+
+impl Writer {
+    async fn write(self: Arc<Self>, batch: Vec<Waiting>) {
+        // Those who have had their 503 will be sent again, so writing them now would only delay the others.
+        let (events, replies, _memory_shares): (Vec<_>, Vec<_>, Vec<_>) = batch
+            .into_iter()
+            .filter(|waiting| !waiting.reply.is_closed())
+            .map(|waiting| (waiting.event, waiting.reply, waiting.memory_share))
+            .collect();
+        if events.is_empty() {
+            return;
+        }
+        crash::point("ingest.before_commit");
+        match self.db.run(async |connection| events::record(connection, &events).await).await {
+            Ok(outcomes) => {
+                crash::point("ingest.after_commit");
+                self.announce(&events, &outcomes);
+                for (reply, outcome) in replies.into_iter().zip(outcomes) {
+                    let _ = reply.send(outcome);
+                }
+            }
+            Err(error) => {
+                if let Some(suppressed) = self.failure_log.admit() {
+                    tracing::error!(%error, events = events.len(), suppressed, "could not store events");
+                }
+            }
+        }
+    }
+
+    /// One message for each lane and one log line for the batch, which in a quiet shop is one event.
+    fn announce(&self, events: &[NewEvent], outcomes: &[Recorded]) {
+        let mut jobs: HashMap<&Lane, Vec<i64>> = HashMap::new();
+        for (event, outcome) in events.iter().zip(outcomes) {
+            if let Recorded::New { job_id } = outcome {
+                jobs.entry(&event.job.lane).or_default().push(*job_id);
+            }
+        }
+        for (lane, job_ids) in jobs {
+            self.publisher.offer(lane.clone(), job_ids);
+        }
+        if let [event] = events {
+            let (subject, repeat) = (&event.job.subject.id, outcomes == [Recorded::Repeat]);
+            tracing::info!(event_id = event.id, event_type = event.event_type, subject, repeat, "stored an event");
+        } else {
+            tracing::info!(
+                event_ids = events.iter().map(|event| &*event.id).collect::<Vec<_>>().join(","),
+                "stored events"
+            );
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Ingest's flags and variables.
+
+use std::num::{NonZeroU16, NonZeroU32};
+
+use anyhow::{Result, ensure};
+use oncepaid_service::{
+    logging::LogArgs,
+    metrics::MetricsArgs,
+    settings::{BrokerArgs, DatabaseArgs, describe_key, secret},
+};
+use secrecy::{ExposeSecret, SecretString};
+
+const MIN_TOKEN_CHARS: usize = 16;
+
+/// Stores Stripe's webhooks before answering them, and serves the app API.
+///
+/// Each flag is also a variable, and variables are also read from `.env` in the current folder.
+#[derive(clap::Parser)]
+#[command(name = "oncepaid-ingest", version)]
+pub struct Settings {
+    /// The address to serve on
+    #[arg(long, env = "ONCEPAID_LISTEN", default_value = "127.0.0.1:8080")]
+    pub listen: String,
+    /// The endpoint's signing secret (whsec_…), or several, separated by commas
+    #[arg(long, env = "STRIPE_WEBHOOK_SECRET", value_parser = secret)]
+    stripe_webhook_secret: SecretString,
+    /// The bearer token for /v1. Without it, those routes are off
+    #[arg(long, env = "ONCEPAID_API_TOKEN", value_parser = secret)]
+    api_token: Option<SecretString>,
+    /// How many events may wait for Postgres before more get a 503
+    #[arg(long, env = "ONCEPAID_MAX_WAITING_EVENTS", default_value = "2048")]
+    pub max_waiting_events: NonZeroU16,
+    /// How many licence keys a client without the token may validate in a minute
+    #[arg(long, env = "ONCEPAID_LICENSE_CHECKS_PER_MINUTE", default_value = "60")]
+    pub license_checks_per_minute: NonZeroU32,
+    #[command(flatten)]
+    pub database: DatabaseArgs,
+    #[command(flatten)]
+    pub broker: BrokerArgs,
+    #[command(flatten)]
+    pub log: LogArgs,
+    #[command(flatten)]
+    pub metrics: MetricsArgs,
+}
+
+impl Settings {
+    pub fn webhook_secrets(&self) -> Result<Vec<SecretString>> {
+        const REMEDY: &str = "Copy the signing secret (whsec_…) from the endpoint's page in Stripe's Dashboard, or \
+                              from `stripe listen --print-secret`";
+        let list = self.stripe_webhook_secret.expose_secret();
+        let secrets: Vec<&str> = list.split(',').map(str::trim).filter(|secret| !secret.is_empty()).collect();
+        ensure!(!secrets.is_empty(), "STRIPE_WEBHOOK_SECRET holds no secret. {REMEDY}");
+        for secret in &secrets {
+            ensure!(secret.starts_with("whsec_"), "STRIPE_WEBHOOK_SECRET holds {}. {REMEDY}", describe_key(secret));
+            // Anyone could sign with a placeholder from a template.
+            let is_placeholder = !secret["whsec_".len()..].contains(|c: char| c.is_ascii_alphanumeric());
+            ensure!(!is_placeholder, "STRIPE_WEBHOOK_SECRET is still a placeholder. {REMEDY}");
+            ensure!(
+                secret.bytes().all(|byte| byte.is_ascii_graphic()),
+                "STRIPE_WEBHOOK_SECRET has a space or a stray character inside a secret. Separate secrets with commas"
+            );
+        }
+        Ok(secrets.into_iter().map(SecretString::from).collect())
+    }
+
+    pub fn api_token(&self) -> Result<Option<SecretString>> {
+        const REMEDY: &str = "Make a token of your own with `openssl rand -hex 32`";
+        if let Some(token) = self.api_token.as_ref().map(ExposeSecret::expose_secret) {
+            let is_stripes = ["sk_", "rk_", "pk_", "whsec_"].iter().any(|prefix| token.starts_with(prefix));
+            ensure!(!is_stripes, "ONCEPAID_API_TOKEN holds {}. {REMEDY}", describe_key(token));
+            ensure!(
+                token.len() >= MIN_TOKEN_CHARS && token.bytes().all(|byte| byte.is_ascii_graphic()),
+                "ONCEPAID_API_TOKEN must be at least {MIN_TOKEN_CHARS} ASCII characters, without spaces. {REMEDY}"
+            );
+        }
+        Ok(self.api_token.clone())
+    }
+}

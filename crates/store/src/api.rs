@@ -1,0 +1,166 @@
+//! What the app API reads and writes.
+
+use serde::Serialize;
+use sqlx::PgConnection;
+use sqlx::types::Json;
+use utoipa::ToSchema;
+
+use crate::{Error, Result};
+
+/// What a user has. One that oncepaid has never seen has nothing, at version 0.
+#[derive(Debug, Serialize, ToSchema)]
+pub struct UserGrants {
+    pub id: String,
+    /// Negative when spent credits were taken back.
+    pub credits: i64,
+    pub entitlements: Vec<String>,
+    /// The newest 1,000, of every status.
+    pub licenses: Vec<UserLicense>,
+    /// Rises with every grant, reversal and spend.
+    pub version: i64,
+}
+
+#[derive(Debug, Serialize, serde::Deserialize, ToSchema)]
+pub struct UserLicense {
+    pub key: String,
+    /// `active`, `suspended` or `revoked`.
+    pub status: String,
+    pub order_id: Option<String>,
+}
+
+/// One statement, so that the version belongs to what is returned with it.
+pub async fn user(connection: &mut PgConnection, id: &str) -> Result<UserGrants> {
+    let row = sqlx::query!(
+        r#"select coalesce(u.balance, 0) as "credits!", coalesce(u.version, 0) as "version!",
+                  array(select entitlement from oncepaid.entitlements where user_id = $1 order by 1) as "entitlements!",
+                  (select coalesce(json_agg(license), '[]') from (
+                       select key, status, order_id from oncepaid.license_keys where user_id = $1
+                       order by created_at desc, key limit 1000
+                   ) license) as "licenses!: Json<Vec<UserLicense>>"
+           from (select) one left join oncepaid.users u on u.id = $1"#,
+        id,
+    )
+    .fetch_one(connection)
+    .await?;
+    Ok(UserGrants {
+        id: id.to_owned(),
+        credits: row.credits,
+        entitlements: row.entitlements,
+        licenses: row.licenses.0,
+        version: row.version,
+    })
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Spend {
+    /// Now, or earlier under the same key.
+    Spent {
+        balance: i64,
+    },
+    Short {
+        balance: i64,
+    },
+    /// The key was used with another amount.
+    KeyReused,
+}
+
+pub async fn spend(connection: &mut PgConnection, user_id: &str, amount: i64, key: &str) -> Result<Spend> {
+    let spending = sqlx::query!(
+        r#"select spent as "spent!", balance as "balance!" from oncepaid.spend_credits($1, $2, $3)"#,
+        user_id,
+        amount,
+        key,
+    );
+    match spending.fetch_one(connection).await.map_err(Error::from) {
+        Ok(row) if row.spent => Ok(Spend::Spent { balance: row.balance }),
+        Ok(row) => Ok(Spend::Short { balance: row.balance }),
+        Err(error) if error.has_sqlstate("OPKEY") => Ok(Spend::KeyReused),
+        Err(error) => Err(error),
+    }
+}
+
+#[derive(Debug)]
+pub struct LicenseStanding {
+    pub status: String,
+    pub entitlements: Vec<String>,
+}
+
+/// Finds a key as given, or as if it had been typed in capitals.
+pub async fn license(connection: &mut PgConnection, key: &str) -> Result<Option<LicenseStanding>> {
+    let found = sqlx::query_as!(
+        LicenseStanding,
+        "select status, entitlements from oncepaid.license_keys where key in ($1, $2) limit 1",
+        key,
+        key.to_ascii_uppercase(),
+    );
+    Ok(found.fetch_optional(connection).await?)
+}
+
+/// How far a Checkout Session has come.
+#[derive(Debug)]
+pub struct SessionProgress {
+    pub order_id: Option<String>,
+    pub order_status: Option<String>,
+    /// Whether the job asked about is still to run: it is neither finished nor held.
+    pub job_is_pending: bool,
+}
+
+/// One statement, so that a finished job is never seen without the order that it wrote.
+pub async fn session_progress(
+    connection: &mut PgConnection,
+    session_id: &str,
+    job_id: Option<i64>,
+) -> Result<SessionProgress> {
+    let progress = sqlx::query_as!(
+        SessionProgress,
+        r#"select found.id as "order_id?", found.status as "order_status?",
+                  exists(select from oncepaid.jobs where id = $2 and run_at is not null) as "job_is_pending!"
+           from (select) one left join (
+               select id, status from oncepaid.order_records where id = $1
+               union all
+               select id, status from oncepaid.order_records where session_alias = $1
+               limit 1
+           ) found on true"#,
+        session_id,
+        job_id,
+    );
+    Ok(progress.fetch_one(connection).await?)
+}
+
+/// What earlier work knows about a session.
+#[derive(Debug)]
+pub struct KnownSession {
+    pub account: Option<String>,
+    pub livemode: Option<bool>,
+}
+
+/// `None` unless an order or a waiting event shows that the session exists.
+pub async fn known_session(connection: &mut PgConnection, session_id: &str) -> Result<Option<KnownSession>> {
+    let known = sqlx::query_as!(
+        KnownSession,
+        "select account, livemode from oncepaid.jobs where subject = $1 and event_id is not null
+         union all
+         select account, livemode from oncepaid.order_records where id = $1
+         limit 1",
+        session_id,
+    );
+    Ok(known.fetch_optional(connection).await?)
+}
+
+/// Deletes a success page's job that nobody waits for any more, if an earlier one asks the same, or if it is a probe
+/// and more than `max_probes` are waiting. So neither a page that polls nor made-up IDs can build a backlog.
+pub async fn withdraw_surplus_job(connection: &mut PgConnection, job_id: i64, max_probes: i64) -> Result<()> {
+    sqlx::query!(
+        "delete from oncepaid.jobs job
+         where id = $1 and (
+             exists(select from oncepaid.jobs earlier
+                    where earlier.subject = job.subject and earlier.lane = job.lane and earlier.id < job.id
+                      and earlier.run_at is not null)
+             or lane = 'probe' and exists(select from oncepaid.jobs where lane = 'probe' offset $2))",
+        job_id,
+        max_probes,
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
+}
