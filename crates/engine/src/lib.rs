@@ -1,1 +1,3 @@
 //! The fulfilment pipeline, its effects and the operator's actions.
+
+pub mod operator;

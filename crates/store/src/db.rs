@@ -133,6 +133,20 @@ impl Db {
         .await
     }
 
+    /// Runs `work` in a transaction that is always rolled back, to see what it would do.
+    pub async fn rehearse<T, E: From<Error>>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        self.run(async |connection| {
+            let mut transaction = connection.begin().await.map_err(Error::from)?;
+            let outcome = work(&mut transaction).await;
+            transaction.rollback().await.map_err(Error::from)?;
+            outcome
+        })
+        .await
+    }
+
     /// A connection outside the pool, whose failure keeps its cause.
     pub(crate) async fn dedicated(&self) -> Result<PgConnection> {
         let options = self.pool.connect_options();

@@ -6,7 +6,9 @@ mod error;
 pub mod events;
 pub mod installation;
 pub mod jobs;
+pub mod operator;
 mod pooler;
+pub mod pruning;
 
 pub use db::{Db, Purpose, Transaction};
 pub use error::{Error, Result};

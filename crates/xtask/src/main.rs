@@ -1,6 +1,7 @@
 //! Development tasks: `cargo xtask --help`.
 
 mod cargo;
+mod dist;
 mod prepare;
 mod servers;
 mod test;
@@ -25,6 +26,8 @@ enum Task {
     },
     /// Check the SQL against the migrations and rewrite crates/store/.sqlx.
     Prepare,
+    /// Build a release archive in target/dist: the three binaries, shell completions, deploy/ and the manual.
+    Dist,
 }
 
 #[tokio::main]
@@ -33,6 +36,7 @@ async fn main() -> Result<()> {
         match Task::parse() {
             Task::Test { arguments } => test::run(&arguments).await,
             Task::Prepare => prepare::run().await,
+            Task::Dist => dist::run().await,
         }
     };
     // Dropping the task ends its processes and removes its files.

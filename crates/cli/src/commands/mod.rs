@@ -1,6 +1,7 @@
 //! The commands, each in its own module with its `Args` and `run`.
 
 mod completions;
+mod import;
 mod init;
 mod migrate;
 
@@ -15,6 +16,8 @@ pub enum Command {
     Init(init::Args),
     /// Create or update the `oncepaid` schema in Postgres
     Migrate(migrate::Args),
+    /// Take over served orders, customers, balances and subscriptions from a previous handler
+    Import(import::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -24,6 +27,7 @@ impl Command {
         match self {
             Self::Init(args) => init::run(args, output),
             Self::Migrate(args) => migrate::run(args, output).await,
+            Self::Import(args) => import::run(args, output).await,
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -1,0 +1,3 @@
+//! What the operator's commands and console do.
+
+pub mod import;

@@ -1,0 +1,3 @@
+//! The queries behind the operator's commands and console.
+
+pub mod import;

@@ -1,0 +1,65 @@
+//! `oncepaid import`, and what becomes of imported orders and subscriptions.
+
+use oncepaid_devkit::{Output, System};
+use serde_json::json;
+
+const TAKEOVER: &str = "order_id,customer_id,subscription_id,user_id,credits\n\
+                        cs_1,cus_1,,ann,250\n\
+                        cs_2,cus_1,,ann,250\n\
+                        in_3,cus_2,sub_2,bob,\n\
+                        ,,,cat,-5\n";
+
+async fn import(system: &System, csv: &str, flags: &[&str]) -> Output {
+    system.write_file("import.csv", csv);
+    system.cli(&[&["import", "import.csv"], flags].concat()).await
+}
+
+async fn stored_rows(system: &System) -> u64 {
+    let tables = ["order_records", "customers", "subscriptions", "users", "ledger", "jobs"];
+    let rows = tables.map(|table| format!("select from oncepaid.{table}")).join(" union all ");
+    system.db.count(&format!("({rows}) stored")).await
+}
+
+#[tokio::test]
+async fn an_import_previews_asks_and_can_be_repeated() {
+    let system = System::builder().idle().start().await;
+    let new = json!({"orders": 3, "customer_links": 2, "balances": 2, "credits": 245, "subscriptions": 1,
+                     "orders_served_here": 0});
+    assert_eq!(import(&system, TAKEOVER, &["--dry-run", "--json"]).await.success().json()["new"], new);
+    assert!(import(&system, TAKEOVER, &[]).await.expect_code(2).stderr.contains("3 orders"));
+    assert_eq!(stored_rows(&system).await, 0);
+
+    assert_eq!(import(&system, TAKEOVER, &["--yes", "--json"]).await.success().json()["new"], new);
+    assert_eq!(system.order("in_3").await["status"], "imported");
+    assert_eq!((system.balance("ann").await, system.balance("cat").await), (250, -5));
+
+    system.db.execute("select oncepaid.spend_credits('ann', 50, 'task')").await;
+    let before = stored_rows(&system).await;
+    import(&system, TAKEOVER, &["--yes"]).await.success();
+    assert_eq!((stored_rows(&system).await, system.balance("ann").await), (before, 200));
+}
+
+#[tokio::test]
+async fn a_bad_row_is_named_and_undoes_the_batches_before_it() {
+    let system = System::builder().idle().start().await;
+    let filler: String = (0..6000).map(|number| format!("cs_filler{number},,,,\n")).collect();
+    for (row, problem) in [
+        ("cs_9,,,dan,lots", "whole number"),
+        (",cus_1,,dan,", "cus_1 already belongs to user \"ann\""),
+        (",,sub_2,dan,", "sub_2 already belongs to user \"bob\""),
+        (",,,ann,300", "opening balance of 250"),
+    ] {
+        let refused = import(&system, &format!("{TAKEOVER}{filler}{row}\n"), &["--yes"]).await.expect_code(1);
+        assert!(refused.stderr.contains("row 6006: ") && refused.stderr.contains(problem), "{}", refused.stderr);
+        assert_eq!(stored_rows(&system).await, 0);
+    }
+}
+
+#[tokio::test]
+async fn a_session_and_its_invoice_are_one_order_in_any_file() {
+    let system = System::builder().idle().start().await;
+    let payments = "Checkout Session ID,Invoice ID\n,in_1\ncs_1,in_1\ncs_1,\ncs_2,in_2\n";
+    import(&system, payments, &["--yes"]).await.success();
+    import(&system, "id,Status\nin_2,paid\nin_3,paid\nin_4,open\n", &["--yes"]).await.success();
+    assert_eq!(system.db.column("select id from oncepaid.orders order by id").await, ["cs_1", "cs_2", "in_3"]);
+}
