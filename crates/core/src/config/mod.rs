@@ -1,0 +1,173 @@
+//! `oncepaid.toml`: the catalog, the hooks and the rules that a seller may set.
+
+mod catalog;
+mod hook;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+pub use catalog::{LicenseTerms, Product};
+pub use hook::{Hook, OncePer, Target};
+
+use crate::Metadata;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}{message}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+pub struct ConfigError {
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Config {
+    pub user_from: Vec<UserSource>,
+    pub only_metadata: Metadata,
+    pub unmatched: Unmatched,
+    pub refund_rejected: bool,
+    #[serde(rename = "product", deserialize_with = "catalog::products")]
+    pub products: Vec<Product>,
+    #[serde(rename = "hook")]
+    pub hooks: Vec<Hook>,
+    pub email: Option<Email>,
+    pub reconcile: Reconcile,
+    pub retention: Retention,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            user_from: vec![
+                UserSource::Metadata("user_id".into()),
+                UserSource::ClientReferenceId,
+                UserSource::Customer,
+            ],
+            only_metadata: Metadata::new(),
+            unmatched: Unmatched::Hold,
+            refund_rejected: false,
+            products: Vec::new(),
+            hooks: Vec::new(),
+            email: None,
+            reconcile: Reconcile::default(),
+            retention: Retention::default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "String")]
+pub enum UserSource {
+    Metadata(String),
+    ClientReferenceId,
+    Customer,
+    Email,
+}
+
+impl TryFrom<String> for UserSource {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        match (name.as_str(), name.strip_prefix("metadata.")) {
+            (_, Some(key)) if !key.is_empty() => Ok(Self::Metadata(key.to_owned())),
+            ("client_reference_id", _) => Ok(Self::ClientReferenceId),
+            ("customer", _) => Ok(Self::Customer),
+            ("email", _) => Ok(Self::Email),
+            _ => {
+                Err(format!("unknown user source {name:?}; use metadata.<key>, client_reference_id, customer or email"))
+            }
+        }
+    }
+}
+
+/// What becomes of an order in which no item matches the catalog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Unmatched {
+    Hold,
+    Skip,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Email {
+    pub from: String,
+    pub reply_to: Option<String>,
+    /// A template.
+    pub subject: Option<String>,
+    /// Relative to the config file.
+    pub text_template: Option<PathBuf>,
+    pub html_template: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Reconcile {
+    pub enabled: bool,
+    #[serde(with = "humantime_serde")]
+    pub every: Duration,
+}
+
+impl Default for Reconcile {
+    fn default() -> Self {
+        Self { enabled: true, every: Duration::from_hours(1) }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Retention {
+    /// Event bodies and the record of repeats.
+    #[serde(with = "humantime_serde")]
+    pub events: Duration,
+    #[serde(with = "humantime_serde")]
+    pub attempts: Duration,
+    /// Finished deliveries and their answers.
+    #[serde(with = "humantime_serde")]
+    pub deliveries: Duration,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        let days = |count: u64| Duration::from_hours(24 * count);
+        Self { events: days(30), attempts: days(90), deliveries: days(90) }
+    }
+}
+
+impl Config {
+    pub fn parse(text: &str) -> Result<Self, ConfigError> {
+        // Not the error's own rendering, which quotes the line, and a line may hold a secret.
+        let config: Self = toml::from_str(text).map_err(|error| ConfigError {
+            line: error.span().map(|span| text[..span.start].matches('\n').count() + 1),
+            message: explain(error.message()),
+        })?;
+        config.check().map_err(|message| ConfigError { line: None, message })?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        for (index, hook) in self.hooks.iter().enumerate() {
+            if self.hooks[..index].iter().any(|earlier| earlier.name == hook.name) {
+                return Err(format!("two [[hook]] tables are named {:?}; give each its own name", hook.name));
+            }
+        }
+        if self.reconcile.every < Duration::from_mins(5) {
+            return Err("[reconcile] every must be at least \"5m\"; set enabled = false to turn it off".into());
+        }
+        Ok(())
+    }
+
+    pub fn hooks_on<'a>(&'a self, notice_type: &'a str) -> impl Iterator<Item = &'a Hook> {
+        self.hooks.iter().filter(move |hook| hook.on.iter().any(|wanted| wanted == notice_type))
+    }
+}
+
+/// TOML puts a key into the table above it, which surprises people who add a top-level key at the end.
+fn explain(message: &str) -> String {
+    let top_level = ["user_from", "only_metadata", "unmatched", "refund_rejected"];
+    match top_level.iter().find(|key| message.starts_with(&format!("unknown field `{key}`"))) {
+        Some(key) => format!("`{key}` is a top-level key; move it above the first [table] or [[table]]"),
+        None => message.to_owned(),
+    }
+}

@@ -1,0 +1,58 @@
+//! Effects outside Postgres, and their frozen payloads.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+
+use crate::notice::OrderData;
+use crate::order::Deliverable;
+
+pub const EMAIL_HOOK: &str = "email";
+pub const REFUND_HOOK: &str = "refund";
+pub const CUSTOMER_CREDIT_HOOK: &str = "customer_credit";
+pub const RESERVED_HOOKS: [&str; 3] = [EMAIL_HOOK, REFUND_HOOK, CUSTOMER_CREDIT_HOOK];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Transport {
+    /// The payload is the request's body.
+    Http,
+    /// The payload is a [`Receipt`].
+    Email,
+    /// The payload is a [`StripeWrite`].
+    Stripe,
+}
+
+/// The fields are the columns of `oncepaid.effects`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Effect {
+    pub hook: String,
+    pub stream: String,
+    pub transport: Transport,
+    pub key: String,
+    pub r#type: String,
+    pub order_id: Option<String>,
+    pub payload: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    pub to: Option<String>,
+    pub order: OrderData,
+    pub deliverables: Vec<Deliverable>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "write", rename_all = "snake_case")]
+pub enum StripeWrite {
+    /// Refunds whatever is left of the charge.
+    Refund { account: Option<String>, order_id: String, charge: String },
+    /// A positive amount is owed to the buyer, so Stripe is sent its negative.
+    CustomerCredit {
+        account: Option<String>,
+        order_id: String,
+        customer: Option<String>,
+        currency: Option<String>,
+        amount: i64,
+    },
+}

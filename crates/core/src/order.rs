@@ -1,0 +1,150 @@
+//! An order as recorded, and the terms frozen on it.
+
+use std::collections::BTreeSet;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use strum::{Display, EnumString};
+use utoipa::ToSchema;
+
+use crate::Metadata;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    Fulfilled,
+    #[default]
+    AwaitingPayment,
+    PaymentFailed,
+    Expired,
+    Skipped,
+    Held,
+    Revoked,
+    Suspended,
+    Rejected,
+    Imported,
+}
+
+/// The state of an order's or a subscription's grants, and so of its licences. Later ones are worse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Standing {
+    Active,
+    Suspended,
+    Revoked,
+}
+
+/// The fields are the columns of `oncepaid.order_records`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Order {
+    pub id: String,
+    pub session_alias: Option<String>,
+    pub invoice_id: Option<String>,
+    pub payment_intent_id: Option<String>,
+    pub charge_id: Option<String>,
+    pub customer_id: Option<String>,
+    pub subscription_id: Option<String>,
+    pub account: Option<String>,
+    pub livemode: Option<bool>,
+    pub user_id: Option<String>,
+    pub email: Option<String>,
+    pub status: Status,
+    pub reason_code: Option<String>,
+    pub reason: Option<String>,
+    pub standing: Option<Standing>,
+    pub terms: Option<Terms>,
+    pub imported: bool,
+    pub approved: bool,
+    pub refund_staged: bool,
+    pub dismissed: Option<String>,
+    pub revision: i32,
+    pub writes: i32,
+    pub currency: Option<String>,
+    pub amount_total: Option<i64>,
+    pub amount_refunded: i64,
+    pub metadata: Metadata,
+    pub items: Vec<Item>,
+    pub paid_at: Option<DateTime<Utc>>,
+    pub fulfilled_at: Option<DateTime<Utc>>,
+}
+
+impl Order {
+    /// Whether the buyer has ever had what they paid for, from oncepaid or from the previous handler.
+    pub fn was_served(&self) -> bool {
+        self.fulfilled_at.is_some() || self.imported
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Item {
+    pub price_id: Option<String>,
+    pub product_id: Option<String>,
+    pub lookup_key: Option<String>,
+    pub description: Option<String>,
+    pub quantity: i64,
+    pub amount_total: i64,
+    pub metadata: Metadata,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// What an order grants. Empty parts are left out of the stored form.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    /// Allowances included.
+    pub credits: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub allowances: Vec<AllowanceTerms>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub access: Access,
+    #[serde(skip_serializing_if = "is_default")]
+    pub customer_credit: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub deliverables: Vec<Deliverable>,
+}
+
+/// Credits that last for one billing period.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AllowanceTerms {
+    pub credits: i64,
+    pub item_id: Option<String>,
+    pub period_start: i64,
+    pub period_end: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Access {
+    pub entitlements: BTreeSet<String>,
+    pub licenses: Vec<LicenseGrant>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct LicenseGrant {
+    pub key: String,
+    pub entitlements: Vec<String>,
+}
+
+/// What the email says about one product.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Deliverable {
+    pub description: Option<String>,
+    pub download_url: Option<String>,
+    pub message: Option<String>,
+}
+
+/// The fields are the columns of `oncepaid.license_keys`.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct License {
+    pub key: String,
+    pub source_id: String,
+    pub order_id: Option<String>,
+    pub user_id: Option<String>,
+    pub status: Standing,
+    pub entitlements: Vec<String>,
+}

@@ -1,0 +1,137 @@
+//! The one decision: given what Stripe says and what is recorded, what changes?
+
+mod grants;
+mod matching;
+mod order;
+mod payment;
+mod periods;
+mod subscription;
+mod terms;
+mod user;
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+
+use crate::facts::Facts;
+use crate::notice::OrderNotice;
+use crate::order::{License, Order, Status};
+use crate::subscription::Subscription;
+use crate::wallet::Move;
+use crate::{Config, Keys, Metadata, NewJob, Source};
+
+pub struct Rules {
+    pub config: Config,
+    pub cutover: DateTime<Utc>,
+    pub keys: Keys,
+}
+
+/// What Postgres holds about the subject.
+#[derive(Clone, Debug, Default)]
+pub struct Recorded {
+    /// Found by its ID or its invoice's.
+    pub order: Option<Order>,
+    pub subscription: Option<Subscription>,
+    pub first_order_rejected: bool,
+    /// The user linked to the Stripe customer.
+    pub linked_user: Option<String>,
+    /// The lookup key by which each price last matched.
+    pub lookup_keys: BTreeMap<String, String>,
+}
+
+/// What the subject's jobs ask for, taken together.
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub account: Option<String>,
+    pub livemode: Option<bool>,
+    /// Something pointed at this very payment, as a refund or a scheduled reconcile does not.
+    pub direct: bool,
+    pub named: bool,
+    pub event_created: Option<i64>,
+    pub user_override: Option<String>,
+    /// What a SQL hook said when it rejected the order.
+    pub rejection: Option<String>,
+}
+
+impl Request {
+    pub fn of<'a>(jobs: impl IntoIterator<Item = &'a NewJob>) -> Self {
+        let mut request = Self::default();
+        for job in jobs {
+            let direct = !matches!(job.source, Source::Reversal | Source::Scheduled | Source::FollowUp);
+            request.direct |= direct;
+            request.named |= job.source == Source::Named;
+            request.account = request.account.or_else(|| job.account.clone());
+            request.livemode = request.livemode.or(job.livemode);
+            request.event_created =
+                request.event_created.max(job.event_created.filter(|_| job.source != Source::Reversal));
+            request.user_override = job.user_override.clone().or(request.user_override);
+        }
+        request
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct OrderChange {
+    pub order: Order,
+    /// The never-served record of the same payment under its invoice's ID, which this one replaces.
+    pub replaces: Option<String>,
+    pub notices: Vec<OrderNotice>,
+    /// To add to the buyer's Stripe balance; negative takes it back.
+    pub customer_credit: i64,
+    pub refund_charges: Vec<String>,
+}
+
+/// Empty when the record already agrees with Stripe.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    pub order: Option<OrderChange>,
+    pub subscription: Option<Subscription>,
+    pub moves: Vec<Move>,
+    pub licenses: Vec<License>,
+    /// A Stripe customer and the user to link it to.
+    pub link: Option<(String, String)>,
+    /// Prices and the lookup keys that they matched by.
+    pub lookup_keys: BTreeMap<String, String>,
+    /// Stripe sends no event for some payments, so an unpaid order is read again after this many seconds.
+    pub recheck_secs: Option<i64>,
+}
+
+/// Everything that a plan is made from.
+struct Inputs<'a> {
+    facts: &'a Facts,
+    recorded: &'a Recorded,
+    request: &'a Request,
+    rules: &'a Rules,
+    now: DateTime<Utc>,
+    /// The order's, over its subscription's, over that of the session that began the subscription.
+    metadata: Metadata,
+    user: Option<String>,
+}
+
+pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules, now: DateTime<Utc>) -> Changes {
+    let metadata = user::metadata(facts, recorded);
+    let user = user::resolve(facts, recorded, request, &rules.config, &metadata);
+    let inputs = Inputs { facts, recorded, request, rules, now, metadata, user };
+
+    let change = order::plan(&inputs);
+    let order = change.as_ref().map(|change| &change.order).or(recorded.order.as_ref());
+    let subscription = facts.subscription.as_ref().map(|facts| subscription::plan(&inputs, facts, order));
+
+    let mut changes = Changes::default();
+    grants::follow(&inputs, order, subscription.as_ref(), &mut changes);
+    let ours =
+        order.is_some_and(|order| order.standing.is_some()) || subscription.as_ref().is_some_and(|it| it.adopted);
+    if ours {
+        changes.lookup_keys = matching::newly_matched_keys(&inputs);
+        if recorded.linked_user.is_none() {
+            changes.link = facts.customer_id().map(str::to_owned).zip(inputs.user.clone());
+        }
+    }
+    if let Some(read) = facts.read_order().filter(|_| order.is_some_and(|it| it.status == Status::AwaitingPayment)) {
+        // Doubling with the order's age keeps a debit that takes weeks to a few dozen reads.
+        changes.recheck_secs = Some((now.timestamp() - read.created).clamp(60, 12 * 3600));
+    }
+    changes.subscription = subscription.filter(|new| recorded.subscription.as_ref() != Some(new));
+    changes.order = change;
+    changes
+}

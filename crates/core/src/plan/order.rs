@@ -1,0 +1,261 @@
+//! An order's next status, and the notices that reaching it gives.
+
+use chrono::DateTime;
+
+use super::payment::{self, Progress, Reversal};
+use super::{Inputs, OrderChange, terms};
+use crate::Reason;
+use crate::facts::{Line, Observed, OrderFacts, Unreadable};
+use crate::notice::OrderNotice;
+use crate::order::{Item, Order, Standing, Status};
+
+pub(super) fn plan(inputs: &Inputs) -> Option<OrderChange> {
+    let blank = Order::default();
+    let prior = inputs.recorded.order.as_ref().unwrap_or(&blank);
+    // The operator may have served a dismissed order by hand.
+    if prior.dismissed.is_some() && !prior.was_served() && !inputs.request.named {
+        return None;
+    }
+    let mut change = OrderChange {
+        order: prior.clone(),
+        replaces: None,
+        notices: Vec::new(),
+        customer_credit: 0,
+        refund_charges: Vec::new(),
+    };
+    change.order.account = inputs.request.account.clone().or(change.order.account);
+    match inputs.facts.order.as_ref()? {
+        Observed::Unreadable { .. } if prior.standing.is_some() || prior.refund_staged => return None,
+        Observed::Unreadable { id, why } => unreadable(&mut change.order, id, *why, inputs),
+        Observed::Read(facts) => {
+            identify(&mut change, facts);
+            describe(&mut change.order, facts, inputs);
+            if let Err(reason) = decide(&mut change, prior, facts, inputs) {
+                change.order.set(Status::Held, Some(reason));
+            }
+        }
+    }
+    let order = &mut change.order;
+    if order.status != prior.status {
+        change.notices.extend(match order.status {
+            Status::PaymentFailed => Some(OrderNotice::PaymentFailed),
+            Status::Expired => Some(OrderNotice::Expired),
+            Status::Rejected => Some(OrderNotice::Rejected),
+            _ => None,
+        });
+    }
+    if (order.status, &order.reason_code) != (prior.status, &prior.reason_code) {
+        order.dismissed = None;
+    }
+    if order == prior {
+        return None;
+    }
+    order.revision += change.notices.len() as i32;
+    order.writes += 1;
+    Some(change)
+}
+
+impl Order {
+    fn set(&mut self, status: Status, reason: Option<Reason>) {
+        self.status = status;
+        (self.reason_code, self.reason) = reason.map(|reason| (reason.code, reason.text)).unzip();
+    }
+}
+
+fn unreadable(order: &mut Order, id: &str, why: Unreadable, inputs: &Inputs) {
+    if order.id.is_empty() {
+        order.id = id.to_owned();
+    }
+    order.livemode = inputs.request.livemode.or(order.livemode);
+    let status = if why == Unreadable::TestEventUnderLiveKey { Status::Skipped } else { Status::Held };
+    order.set(status, Some(why.reason()));
+}
+
+impl Unreadable {
+    pub fn reason(self) -> Reason {
+        match self {
+            Self::TestEventUnderLiveKey => {
+                Reason::new("test_event", "A test event, and STRIPE_SECRET_KEY is a live key.")
+            }
+            Self::LiveEventUnderTestKey => Reason::new(
+                "live_event",
+                "A live event, and STRIPE_SECRET_KEY is a test key. Restart the workers with the live key.",
+            ),
+            Self::NotFound => Reason::new(
+                "not_found",
+                "Stripe has no such object. Check that STRIPE_SECRET_KEY belongs to the account that sent the event, \
+                 then replay it.",
+            ),
+        }
+    }
+}
+
+/// A first invoice may be recorded before Stripe lists its session. Once hooks know its ID, it keeps that ID.
+fn identify(change: &mut OrderChange, facts: &OrderFacts) {
+    let order = &mut change.order;
+    if order.id.is_empty() {
+        order.id = facts.id.clone();
+    } else if order.id != facts.id && facts.session.is_some() {
+        if order.standing.is_some() || order.revision > 0 {
+            order.session_alias = Some(facts.id.clone());
+        } else {
+            change.replaces = Some(std::mem::replace(&mut order.id, facts.id.clone()));
+        }
+    }
+}
+
+fn describe(order: &mut Order, facts: &OrderFacts, inputs: &Inputs) {
+    let payment = facts.payments.iter().max_by_key(|payment| payment.charge.as_ref().is_some_and(|charge| charge.paid));
+    order.payment_intent_id = payment.and_then(|payment| payment.intent_id.clone());
+    order.charge_id = payment.and_then(|payment| payment.charge.as_ref()).map(|charge| charge.id.clone());
+    order.invoice_id = facts.invoice_id.clone().or(order.invoice_id.take());
+    order.subscription_id = facts.subscription_id.clone();
+    order.customer_id = facts.buyer.customer_id.clone();
+    order.livemode = Some(facts.livemode);
+    order.user_id = inputs.user.clone();
+    order.approved |= inputs.request.named && order.standing.is_none();
+    if order.terms.is_some() {
+        return;
+    }
+    let item = |line: &Line| Item {
+        price_id: line.price.as_ref().map(|price| price.id.clone()),
+        product_id: line.price.as_ref().and_then(|price| price.product_id.clone()),
+        lookup_key: line.price.as_ref().and_then(|price| inputs.lookup_key(price)).map(str::to_owned),
+        description: line.description.clone(),
+        quantity: line.quantity,
+        amount_total: line.amount,
+        metadata: line.metadata.clone(),
+    };
+    order.items = facts.items.iter().map(item).collect();
+    order.email = facts.buyer.email.clone();
+    order.currency = facts.currency.clone();
+    order.amount_total = facts.amount_total;
+    order.metadata = inputs.metadata.clone();
+}
+
+/// An error holds the order, and leaves its grants as they were.
+fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &Inputs) -> Result<(), Reason> {
+    let order = &mut change.order;
+    if order.refund_staged {
+        order.amount_refunded = payment::reversal(facts).map_or(order.amount_refunded, |it| it.amount_refunded);
+        return Ok(());
+    }
+    if order.standing.is_none() {
+        if let Some((status, reason)) = short_of_paid(facts, inputs)? {
+            order.set(status, reason);
+            return Ok(());
+        }
+        let charged = facts.paid_charges().map(|charge| charge.created).max();
+        let paid_at = charged.or(facts.invoice.as_ref().and_then(|invoice| invoice.paid_at));
+        let fallback =
+            || order.paid_at.map(|at| at.timestamp()).or(inputs.request.event_created).unwrap_or(facts.created);
+        order.paid_at = DateTime::from_timestamp(paid_at.unwrap_or_else(fallback), 0);
+
+        let too_early = !order.approved && order.paid_at < Some(inputs.rules.cutover);
+        let known_directly = inputs.request.direct || (prior.writes > 0 && prior.status != Status::Skipped);
+        if too_early && !known_directly {
+            let reason = "Paid before the cutover, so the previous handler is taken to have served it.";
+            order.set(Status::Skipped, Some(Reason::new("before_cutover", reason)));
+            return Ok(());
+        }
+        let reversal = payment::reversal(facts)?;
+        match if too_early { Err(before_cutover(&order.id)) } else { terms::work_out(inputs, facts, &order.id) } {
+            Ok(terms) => order.terms = Some(terms),
+            Err(reason) if reversal.standing == Standing::Active => return Err(reason),
+            // The money has gone back, so nobody is waiting for what could not be worked out.
+            Err(_) => {
+                order.amount_refunded = reversal.amount_refunded;
+                order.set(reversal.status(order), reversal.reason);
+                return Ok(());
+            }
+        }
+    }
+    let reversal = payment::reversal(facts)?;
+    match &inputs.request.rejection {
+        Some(message) if !prior.was_served() && reversal.standing == Standing::Active => {
+            reject(change, facts, inputs, message)
+        }
+        _ => follow(change, prior, reversal, inputs),
+    }
+    Ok(())
+}
+
+/// The status of an order that is not ours, or not paid.
+fn short_of_paid(facts: &OrderFacts, inputs: &Inputs) -> Result<Option<(Status, Option<Reason>)>, Reason> {
+    let progress = payment::progress(facts);
+    if progress == Ok(Progress::Setup) {
+        return Ok(Some((
+            Status::Skipped,
+            Some(Reason::new("setup_mode", "It saved a payment method and sold nothing.")),
+        )));
+    }
+    if let Some(reason) = inputs.foreign(&facts.items) {
+        return Ok(Some((Status::Skipped, Some(reason))));
+    }
+    Ok(match progress? {
+        Progress::Awaiting => Some((Status::AwaitingPayment, None)),
+        Progress::Failed => Some((Status::PaymentFailed, None)),
+        Progress::Expired => Some((Status::Expired, None)),
+        Progress::Paid | Progress::Setup => None,
+    })
+}
+
+fn before_cutover(id: &str) -> Reason {
+    let remedy = format!("If it did not, run `oncepaid replay {id}`; if it did, import or dismiss it");
+    Reason::new(
+        "before_cutover",
+        format!("Paid before the cutover, so the previous handler may have served it. {remedy}."),
+    )
+}
+
+impl Reversal {
+    fn status(&self, order: &Order) -> Status {
+        match self.standing {
+            Standing::Active if order.imported => Status::Imported,
+            Standing::Active => Status::Fulfilled,
+            Standing::Suspended => Status::Suspended,
+            Standing::Revoked => Status::Revoked,
+        }
+    }
+}
+
+fn reject(change: &mut OrderChange, facts: &OrderFacts, inputs: &Inputs, message: &str) {
+    let order = &mut change.order;
+    (order.terms, order.standing) = (None, None);
+    order.refund_staged = inputs.rules.config.refund_rejected;
+    let remedy = if order.refund_staged {
+        change.refund_charges = facts.paid_charges().map(|charge| charge.id.clone()).collect();
+        "oncepaid refunds it"
+    } else {
+        "Refund it in Stripe, or replay it once it can be served"
+    };
+    order.set(Status::Rejected, Some(Reason::new("rejected", format!("A SQL hook rejected it: {message}. {remedy}."))));
+}
+
+/// Brings an order with terms, or an imported one, to the standing that its payment has now.
+fn follow(change: &mut OrderChange, prior: &Order, reversal: Reversal, inputs: &Inputs) {
+    let order = &mut change.order;
+    let served = prior.was_served();
+    let active = reversal.standing == Standing::Active;
+    if prior.standing != Some(reversal.standing) {
+        // Hooks that never heard of the fulfilment have nothing to undo.
+        change.notices.extend(match reversal.standing {
+            Standing::Active if served => Some(OrderNotice::Restored),
+            Standing::Active => Some(OrderNotice::Fulfilled),
+            Standing::Suspended => served.then_some(OrderNotice::Suspended),
+            Standing::Revoked => served.then_some(OrderNotice::Revoked),
+        });
+        let direction = i64::from(active) - i64::from(prior.standing == Some(Standing::Active));
+        change.customer_credit = direction * order.terms.as_ref().map_or(0, |terms| terms.customer_credit);
+    }
+    if active && !served {
+        order.fulfilled_at = Some(inputs.now);
+    }
+    let refund_told = if served { prior.amount_refunded } else { 0 };
+    if order.was_served() && !reversal.refunded_in_full && reversal.amount_refunded > refund_told {
+        change.notices.push(OrderNotice::PartiallyRefunded);
+    }
+    order.amount_refunded = reversal.amount_refunded;
+    order.standing = Some(reversal.standing);
+    order.set(reversal.status(order), reversal.reason);
+}

@@ -1,0 +1,77 @@
+//! What an order's items grant under the present catalog.
+
+use super::{Inputs, periods};
+use crate::Reason;
+use crate::config::Product;
+use crate::facts::{Line, OrderFacts};
+use crate::order::{Access, Deliverable, LicenseGrant, Terms};
+
+/// Every key is a row, and a line of each hook's payload and of the email.
+const MAX_LICENSES: i64 = 10_000;
+
+pub(super) fn no_user(id: &str) -> Reason {
+    let remedy =
+        format!("Run `oncepaid replay {id} --user USER`, and set client_reference_id or metadata.user_id in Checkout");
+    Reason::new("no_user", format!("It grants credits or entitlements, and names no user. {remedy}."))
+}
+
+/// `slot` names the place that a line's keys derive from; lines with one slot number their units on from each other.
+pub(super) fn access<'a>(
+    inputs: &Inputs,
+    source_id: &str,
+    lines: &[(&'a Line, &'a Product)],
+    slot: impl Fn(&'a Line, &'a str) -> &'a str,
+) -> Result<Access, Reason> {
+    let mut access = Access::default();
+    let mut units = std::collections::HashMap::<&str, i64>::new();
+    for &(line, product) in lines.iter().filter(|(line, _)| line.quantity > 0) {
+        access.entitlements.extend(product.entitlements.iter().cloned());
+        let Some(license) = &product.license else { continue };
+        if line.quantity > MAX_LICENSES - access.licenses.len() as i64 {
+            let text = format!("It needs more than {MAX_LICENSES} licence keys. Serve it by hand and dismiss it.");
+            return Err(Reason::new("too_many_licenses", text));
+        }
+        let slot = slot(line, &license.prefix);
+        let next = units.entry(slot).or_default();
+        access.licenses.extend((*next..*next + line.quantity).map(|unit| LicenseGrant {
+            key: inputs.rules.keys.license(&license.prefix, source_id, slot, unit),
+            entitlements: product.entitlements.clone(),
+        }));
+        *next += line.quantity;
+    }
+    Ok(access)
+}
+
+pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str) -> Result<Terms, Reason> {
+    let matched = inputs.match_all(&order.items)?;
+    let one_time: Vec<_> = matched.iter().copied().filter(|(line, _)| !line.recurring).collect();
+    let mut terms = Terms { access: access(inputs, id, &one_time, |line, _| &line.id)?, ..Terms::default() };
+    terms.credits = one_time.iter().map(|(line, product)| line.times(product.credits)).sum();
+    if let Some(invoice) = &order.invoice {
+        periods::add_recurring(inputs, invoice, &mut terms)?;
+    }
+    terms.customer_credit += one_time.iter().map(|(line, product)| line.times(product.customer_credit)).sum::<i64>();
+    for (line, product) in &matched {
+        let Product { download_url, message, .. } = product;
+        let deliverable = Deliverable {
+            description: line.description.clone(),
+            download_url: download_url.clone(),
+            message: message.clone(),
+        };
+        if (download_url.is_some() || message.is_some()) && !terms.deliverables.contains(&deliverable) {
+            terms.deliverables.push(deliverable);
+        }
+    }
+    let entitles = matched.iter().any(|(_, product)| !product.entitlements.is_empty());
+    if inputs.user.is_none() && (terms.credits > 0 || entitles) {
+        return Err(no_user(id));
+    }
+    Ok(terms)
+}
+
+impl Line {
+    /// Bounded, so that no sum over an order's lines can overflow.
+    pub(super) fn times(&self, each: u32) -> i64 {
+        self.quantity.max(0).saturating_mul(each.into()).min(1 << 53)
+    }
+}

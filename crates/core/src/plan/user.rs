@@ -1,0 +1,44 @@
+//! Whose order it is.
+
+use super::{Recorded, Request};
+use crate::config::UserSource;
+use crate::facts::{Buyer, Facts};
+use crate::{Config, Metadata};
+
+fn origin(facts: &Facts) -> Option<&Buyer> {
+    facts.subscription.as_ref()?.origin.as_ref().map(|origin| &origin.buyer)
+}
+
+pub(super) fn metadata(facts: &Facts, recorded: &Recorded) -> Metadata {
+    let inherited = origin(facts).map(|it| &it.metadata).or(recorded.subscription.as_ref().map(|it| &it.metadata));
+    let subscription = facts.subscription.as_ref().map(|it| &it.metadata);
+    let own = facts.read_order().map(|it| &it.buyer.metadata);
+    [inherited, subscription, own].into_iter().flatten().flat_map(Metadata::clone).collect()
+}
+
+/// A user who has been granted something is never replaced.
+pub(super) fn resolve(
+    facts: &Facts,
+    recorded: &Recorded,
+    request: &Request,
+    config: &Config,
+    metadata: &Metadata,
+) -> Option<String> {
+    let settled = recorded.order.as_ref().filter(|order| order.standing.is_some() || order.approved);
+    let subscribed = recorded.subscription.as_ref().filter(|subscription| subscription.adopted);
+    let buyers = || origin(facts).into_iter().chain(facts.read_order().map(|order| &order.buyer));
+    let find = |source: &UserSource| match source {
+        UserSource::Metadata(key) => metadata.get(key).cloned(),
+        UserSource::ClientReferenceId => buyers().find_map(|buyer| buyer.client_reference_id.clone()),
+        UserSource::Customer => recorded.linked_user.clone(),
+        UserSource::Email => buyers().find_map(|buyer| buyer.email.as_ref()).map(|email| email.trim().to_lowercase()),
+    };
+    let granted = settled.filter(|order| order.standing.is_some()).and_then(|order| order.user_id.clone());
+    granted
+        .or_else(|| subscribed.and_then(|subscription| subscription.user_id.clone()))
+        .or_else(|| request.user_override.clone())
+        // An operator's choice outlasts a later hold for another reason.
+        .or_else(|| settled.and_then(|order| order.user_id.clone()))
+        .or_else(|| recorded.subscription.as_ref().and_then(|subscription| subscription.user_id.clone()))
+        .or_else(|| config.user_from.iter().filter_map(find).find(|user| !user.trim().is_empty()))
+}
