@@ -47,12 +47,16 @@ create unique index orders_by_alias on oncepaid.order_records (session_alias) wh
 create unique index orders_by_invoice on oncepaid.order_records (invoice_id) where invoice_id is not null;
 create index orders_by_payment_intent on oncepaid.order_records (payment_intent_id) where payment_intent_id is not null;
 create index orders_by_charge on oncepaid.order_records (charge_id) where charge_id is not null;
-create index orders_by_customer on oncepaid.order_records (customer_id) where customer_id is not null;
+create index orders_by_customer on oncepaid.order_records (customer_id, created_at) where customer_id is not null;
 create index orders_by_subscription on oncepaid.order_records (subscription_id) where subscription_id is not null;
-create index orders_by_user on oncepaid.order_records (user_id) where user_id is not null;
-create index orders_by_email on oncepaid.order_records ((lower(email) collate "C")) where email is not null;
+create index orders_by_user on oncepaid.order_records (user_id, created_at) where user_id is not null;
+create index orders_by_email on oncepaid.order_records ((lower(email) collate "C"), created_at) where email is not null;
 create index orders_by_time on oncepaid.order_records (created_at, id);
 create index orders_by_status on oncepaid.order_records (status, created_at, id) where status <> 'fulfilled';
+
+-- Whether an order waits for a person. Postgres inlines this, so it can use `orders_by_status`.
+create function oncepaid.needs_attention(o oncepaid.order_records) returns boolean language sql immutable
+    return (o).status in ('held', 'rejected') and (o).dismissed is null and not (o).refund_staged;
 
 create table oncepaid.subscriptions (
     id             text collate "C" primary key,

@@ -19,6 +19,8 @@ create table oncepaid.effects (
 );
 create index effects_pending on oncepaid.effects (stream, id) where state = 'pending';
 create index effects_by_order on oncepaid.effects (order_id) where order_id is not null;
+-- Finds the deliveries about a user or an event.
+create index effects_by_subject on oncepaid.effects (substr(stream, length(hook) + 2)) where order_id is null;
 create index effects_by_time on oncepaid.effects (created_at);
 
 create table oncepaid.effect_answers (

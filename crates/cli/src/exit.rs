@@ -2,6 +2,8 @@
 
 use std::process::ExitCode;
 
+use oncepaid_engine::operator::Refusal;
+
 /// How a command that ran to its end went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -26,6 +28,7 @@ pub fn code(result: &anyhow::Result<Verdict>) -> ExitCode {
         Ok(Verdict::Success) => 0,
         Ok(Verdict::Finding) => 3,
         Err(error) if error.is::<WrongCall>() => 2,
+        Err(error) if matches!(error.downcast_ref(), Some(Refusal::Invalid(_))) => 2,
         Err(_) => 1,
     })
 }

@@ -1,9 +1,19 @@
 //! The commands, each in its own module with its `Args` and `run`.
 
+mod adjust;
 mod completions;
+mod dismiss;
+mod history;
 mod import;
 mod init;
+mod jobs;
 mod migrate;
+mod orders;
+mod pace;
+mod redeliver;
+mod replay;
+mod show;
+mod status;
 
 use anyhow::Result;
 
@@ -18,6 +28,24 @@ pub enum Command {
     Migrate(migrate::Args),
     /// Take over served orders, customers, balances and subscriptions from a previous handler
     Import(import::Args),
+    /// Show the workers, each lane's backlog, and what needs attention
+    Status(status::Args),
+    /// Tell the whole story of an order or a buyer, and the next step
+    Show(show::Args),
+    /// List orders, newest first
+    Orders(orders::Args),
+    /// List unfinished jobs, oldest first
+    Jobs(jobs::Args),
+    /// Read orders from Stripe again and grant what is missing; it never grants twice
+    Replay(replay::Args),
+    /// Send past HTTP deliveries or emails again
+    Redeliver(redeliver::Args),
+    /// Take orders or jobs off the list of what needs attention
+    Dismiss(dismiss::Args),
+    /// Give or take a user's credits
+    Adjust(adjust::Args),
+    /// List what operators have done, newest first
+    History(history::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -28,6 +56,15 @@ impl Command {
             Self::Init(args) => init::run(args, output),
             Self::Migrate(args) => migrate::run(args, output).await,
             Self::Import(args) => import::run(args, output).await,
+            Self::Status(args) => status::run(args, output).await,
+            Self::Show(args) => show::run(args, output).await,
+            Self::Orders(args) => orders::run(args, output).await,
+            Self::Jobs(args) => jobs::run(args, output).await,
+            Self::Replay(args) => replay::run(args, output).await,
+            Self::Redeliver(args) => redeliver::run(args, output).await,
+            Self::Dismiss(args) => dismiss::run(args, output).await,
+            Self::Adjust(args) => adjust::run(args, output).await,
+            Self::History(args) => history::run(args, output).await,
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -1,10 +1,14 @@
 //! Talking to the person or script at the terminal.
 
 mod consent;
+mod ids;
+mod listing;
 mod output;
 mod text;
 pub mod time;
 
 pub use consent::Consent;
+pub use ids::with_stdin;
+pub use listing::Listing;
 pub use output::Output;
-pub use text::{Text, count};
+pub use text::{Text, count, counts};

@@ -21,18 +21,18 @@ impl Output {
     /// Prints a command's one result: as JSON, or as `describe` words it.
     pub fn result<T: Serialize>(self, result: &T, describe: impl FnOnce(&mut Text)) -> Result<()> {
         if self.json {
-            return Self::raw(format!("{}\n", serde_json::to_string_pretty(result)?).as_bytes());
+            return Self::raw(format!("{}\n", serde_json::to_string_pretty(result)?).as_bytes()).map(drop);
         }
         let mut text = Text::default();
         describe(&mut text);
-        Self::raw(text.as_str().as_bytes())
+        Self::raw(text.as_str().as_bytes()).map(drop)
     }
 
-    /// A reader that has seen enough, such as `head`, is no error.
-    pub fn raw(bytes: &[u8]) -> Result<()> {
+    /// Says whether anyone is still reading: a reader that has seen enough, such as `head`, is no error.
+    pub fn raw(bytes: &[u8]) -> Result<bool> {
         match io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()) {
-            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
-            written => written.context("cannot write to standard output"),
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(false),
+            written => written.map(|()| true).context("cannot write to standard output"),
         }
     }
 

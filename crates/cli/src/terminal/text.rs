@@ -69,6 +69,13 @@ pub fn count(number: impl Display, noun: &str) -> String {
     }
 }
 
+/// `2 orders, 1 job`, leaving out the zeroes.
+pub fn counts<'a>(things: impl IntoIterator<Item = (u64, &'a str)>) -> String {
+    let some: Vec<String> =
+        things.into_iter().filter(|(number, _)| *number > 0).map(|(number, noun)| count(number, noun)).collect();
+    if some.is_empty() { "nothing".into() } else { some.join(", ") }
+}
+
 /// Spells out the characters that move the cursor, start an escape sequence or reorder a line.
 fn neutralise(text: &str) -> String {
     let mut safe = String::with_capacity(text.len());

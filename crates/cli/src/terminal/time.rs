@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+use oncepaid_store::operator::Period;
 
 use crate::exit::WrongCall;
 
@@ -18,14 +19,14 @@ pub struct Range {
 
 impl Range {
     /// Refuses a range that nothing can fall in.
-    pub fn checked(self) -> Result<Self> {
+    pub fn period(self) -> Result<Period> {
         if let Some(since) = self.since
             && since >= self.until.unwrap_or_else(Utc::now)
         {
             let end = self.until.map_or_else(|| "now".to_owned(), |until| format!("--until ({})", stamp(until)));
             bail!(WrongCall(format!("--since ({}) must be earlier than {end}", stamp(since))));
         }
-        Ok(self)
+        Ok(Period { since: self.since, until: self.until })
     }
 }
 

@@ -1,3 +1,41 @@
-//! The queries behind the operator's commands and console.
+//! The operator's reports and changes. Look-ups are keyed, and whatever can be long is read a page at a time.
 
+pub mod actions;
+pub mod deliveries;
+pub mod grants;
+pub mod history;
 pub mod import;
+pub mod jobs;
+pub mod orders;
+pub mod overview;
+pub mod subscriptions;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+/// From `since` on, and before `until`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Period {
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
+}
+
+impl Period {
+    pub fn is_unbounded(self) -> bool {
+        self == Self::default()
+    }
+}
+
+/// The last row of a page that is sorted by time and ID.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Position {
+    pub at: DateTime<Utc>,
+    pub id: String,
+}
+
+impl Position {
+    /// Where to continue: at `last`, or on the first page just short of `edge`.
+    fn bound(last: Option<&Self>, edge: Option<DateTime<Utc>>) -> (Option<DateTime<Utc>>, &str) {
+        last.map_or((edge, ""), |last| (Some(last.at), &last.id))
+    }
+}

@@ -1,0 +1,63 @@
+//! `oncepaid jobs`: unfinished work.
+
+use anyhow::Result;
+use oncepaid_core::Lane;
+use oncepaid_store::operator::jobs::{Filter, Job};
+
+use crate::connect::Connect;
+use crate::exit::Verdict;
+use crate::terminal::time::{Range, relative};
+use crate::terminal::{Listing, Output, Text};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// Jobs that workers will run by themselves
+    #[arg(long)]
+    queued: bool,
+    /// Jobs that have failed and will be retried
+    #[arg(long)]
+    failing: bool,
+    /// Jobs that wait for a person
+    #[arg(long)]
+    held: bool,
+    /// Only this lane: buyer, probe, sessions, payments, events, backfill or effect:HOOK
+    #[arg(long, value_parser = |name: &str| Lane::try_from(name.to_owned()))]
+    lane: Option<Lane>,
+    /// Only jobs with this reason code
+    #[arg(long, value_name = "CODE")]
+    reason: Option<String>,
+    #[command(flatten)]
+    range: Range,
+    #[command(flatten)]
+    listing: Listing,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub async fn run(args: Args, output: Output) -> Result<Verdict> {
+    let Args { queued, failing, held, lane, reason, range, listing, connect } = args;
+    let filter =
+        Filter { queued, failing, held, lane: lane.map(String::from), reason_code: reason, period: range.period()? };
+    let operator = connect.operator().await?;
+    let fetch = async |after: Option<&str>, limit| operator.jobs(&filter, after, limit).await;
+    listing.print(output, fetch, |job| job.id.to_string(), describe).await?;
+    Ok(Verdict::Success)
+}
+
+fn describe(text: &mut Text, jobs: &[Job]) {
+    text.table(
+        ["job", "state", "lane", "subject", "due", "failures", "reason"],
+        jobs.iter().map(|job| {
+            let reason: Vec<&str> = [&job.reason_code, &job.reason].into_iter().flatten().map(String::as_str).collect();
+            [
+                job.id.to_string(),
+                job.state.clone(),
+                job.lane.clone(),
+                job.subject.clone(),
+                job.run_at.map(relative).unwrap_or_default(),
+                job.failures.to_string(),
+                reason.join(": "),
+            ]
+        }),
+    );
+}

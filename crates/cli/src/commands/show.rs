@@ -1,0 +1,91 @@
+//! `oncepaid show`: one story, from any ID.
+
+use anyhow::Result;
+use oncepaid_engine::operator::{Refusal, Story};
+use oncepaid_store::operator::orders::Order;
+
+use super::orders::{amount, order_table};
+use crate::connect::Connect;
+use crate::exit::Verdict;
+use crate::terminal::time::stamp;
+use crate::terminal::{Output, Text};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// An email address, user ID, licence key, job number or Stripe ID (cs_, evt_, pi_, ch_, in_, sub_, cus_)
+    id: String,
+    #[command(flatten)]
+    connect: Connect,
+}
+
+pub async fn run(args: Args, output: Output) -> Result<Verdict> {
+    let story = args.connect.operator().await?.story(&args.id).await?;
+    if story.is_empty() {
+        return Err(Refusal::NotFound(format!("nothing is known of {:?}", story.query)).into());
+    }
+    output.result(&story, |text| describe(text, &story))?;
+    Ok(Verdict::Success)
+}
+
+fn describe(text: &mut Text, story: &Story) {
+    match &story.orders[..] {
+        [] => {}
+        [order] => describe_order(text, order),
+        orders => order_table(text.section(if story.more_orders { "Latest orders" } else { "Orders" }), orders),
+    }
+    for user in &story.users {
+        text.section(format_args!("User {}", user.id))
+            .fields([("Credits", user.credits.to_string()), ("Entitlements", user.entitlements.join(", "))]);
+    }
+    for subscription in &story.subscriptions {
+        text.section(format_args!("Subscription {}", subscription.id)).fields([
+            ("At Stripe", subscription.status.clone().unwrap_or_default()),
+            ("Access", subscription.standing.clone().unwrap_or_else(|| "none".into())),
+            ("Held", subscription.reason.clone().unwrap_or_default()),
+        ]);
+    }
+    if !story.licenses.is_empty() {
+        let rows = story.licenses.iter().map(|key| [key.key.clone(), key.status.clone(), key.source_id.clone()]);
+        text.section("Licences").table(["key", "status", "from"], rows);
+    }
+    if !story.timeline.is_empty() {
+        let rows = story.timeline.iter().map(|moment| {
+            // The query's own ID on every line would only be noise.
+            let about = Some(&moment.about).filter(|about| **about != story.query && !moment.text.contains(*about));
+            let about = about.map(|about| format!(" [{about}]")).unwrap_or_default();
+            [stamp(moment.at), moment.kind.to_owned(), format!("{}{about}", moment.text)]
+        });
+        text.section("Timeline").table(["time", "kind", "what happened"], rows);
+    }
+    text.section("Next step");
+    for step in &story.next_steps {
+        text.line(format_args!(" {}", step.text));
+        if let Some(command) = &step.command {
+            text.line(format_args!("   {command}"));
+        }
+    }
+}
+
+fn describe_order(text: &mut Text, order: &Order) {
+    let shown = |value: &Option<String>| value.clone().unwrap_or_default();
+    let code = order.reason_code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
+    let items = order.items.as_array().into_iter().flatten().map(|item| {
+        let field = |name: &str| item[name].as_str().unwrap_or_default();
+        ("Item", format!("{} x {} ({})", item["quantity"], field("description"), field("price_id")))
+    });
+    let refunded = Some(order.amount_refunded).filter(|refunded| *refunded > 0);
+    let fields = [
+        ("Status", format!("{}{code}", order.status)),
+        ("Reason", shown(&order.reason)),
+        ("Dismissed", shown(&order.dismissed)),
+        ("User", shown(&order.user_id)),
+        ("Email", shown(&order.email)),
+        ("Amount", amount(order, order.amount_total)),
+        ("Refunded", amount(order, refunded)),
+        ("Mode", if order.livemode == Some(false) { "test".into() } else { String::new() }),
+        ("Payment", shown(&order.payment_intent_id)),
+        ("Customer", shown(&order.customer_id)),
+        ("Account", shown(&order.account)),
+    ];
+    text.section(format_args!("Order {}", order.id)).fields(fields.into_iter().chain(items));
+}

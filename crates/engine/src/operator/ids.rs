@@ -1,0 +1,51 @@
+//! IDs as operators type them.
+
+use std::collections::HashSet;
+
+use oncepaid_core::Kind;
+use oncepaid_core::text::storable;
+
+use super::Refusal;
+
+/// Trimmed, and without blanks or repeats.
+pub fn tidy(ids: &[String]) -> Vec<String> {
+    let mut seen = HashSet::new();
+    ids.iter().map(|id| id.trim()).filter(|id| !id.is_empty() && seen.insert(*id)).map(storable).collect()
+}
+
+/// Those that are numbers, as only job IDs are.
+pub fn of_jobs(ids: &[String]) -> Vec<i64> {
+    ids.iter().filter_map(|id| id.parse().ok()).collect()
+}
+
+/// What an ID that we have no record of would be at Stripe.
+pub fn kind_by_prefix(id: &str) -> Option<Kind> {
+    let (prefix, rest) = id.split_once('_')?;
+    if rest.is_empty() || id.len() > 255 || id.contains(|c: char| c.is_whitespace() || c.is_control()) {
+        return None;
+    }
+    Some(match prefix {
+        "cs" => Kind::Session,
+        "in" => Kind::Invoice,
+        "sub" => Kind::Subscription,
+        "pi" => Kind::PaymentIntent,
+        "ch" | "py" => Kind::Charge,
+        "re" | "pyr" => Kind::Refund,
+        "dp" | "du" => Kind::Dispute,
+        "evt" => Kind::Event,
+        _ => return None,
+    })
+}
+
+/// Turns a whole request down if any of its IDs is `unknown`, naming the first few.
+pub fn refuse_unknown(unknown: &[String], problem: &str) -> Result<(), Refusal> {
+    const NAMED: usize = 5;
+    if unknown.is_empty() {
+        return Ok(());
+    }
+    let mut list = unknown[..unknown.len().min(NAMED)].join(", ");
+    if unknown.len() > NAMED {
+        list += &format!(" and {} more", unknown.len() - NAMED);
+    }
+    Err(Refusal::NotFound(format!("{list}: {problem}. Nothing was changed")))
+}

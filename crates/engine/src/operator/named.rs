@@ -1,0 +1,132 @@
+//! From the IDs that a replay names to its jobs.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::Result;
+use oncepaid_core::{Kind, Lane, NewJob, Source, Subject};
+use oncepaid_store::operator::jobs::{self, Job};
+use oncepaid_store::operator::orders::{self, Order};
+use oncepaid_store::operator::{deliveries, history, subscriptions};
+use oncepaid_store::{PgConnection, events};
+use oncepaid_webhook::Envelope;
+
+use super::dispatch::Work;
+use super::selection::backfill;
+use super::{BATCH, Refusal, Replay, ids};
+
+/// The work for `replay.ids`, in batches. Every ID is resolved before any is replayed.
+pub async fn resolve(db: &mut PgConnection, replay: &Replay) -> Result<Vec<Work>> {
+    let (mut batches, mut unknown) = (Vec::new(), Vec::new());
+    for chunk in ids::tidy(&replay.ids).chunks(BATCH) {
+        batches.push(resolve_batch(db, chunk, replay, &mut unknown).await?);
+    }
+    ids::refuse_unknown(
+        &unknown,
+        "not a stored event or job, nor the ID of a Checkout Session, invoice, subscription or payment. \
+         `oncepaid show` finds a buyer's orders, and `oncepaid reconcile` fetches missed events",
+    )?;
+    Ok(batches)
+}
+
+async fn resolve_batch(
+    db: &mut PgConnection,
+    batch: &[String],
+    replay: &Replay,
+    unknown: &mut Vec<String>,
+) -> Result<Work> {
+    let known_orders = orders::named(db, batch).await?;
+    let order_by_name: HashMap<&String, &Order> =
+        known_orders.iter().flat_map(|order| order.names().map(move |name| (name, order))).collect();
+    let known_subscriptions = subscriptions::named(db, batch, i64::MAX).await?;
+    let stored = jobs::load(db, &ids::of_jobs(batch), batch).await?;
+
+    let mut work = Work::default();
+    for id in batch {
+        if let Some(order) = order_by_name.get(id) {
+            work.add.push(backfill(order.subject(), Source::Named, order.account.clone(), order.livemode));
+        } else if let Some(found) = known_subscriptions.iter().find(|subscription| subscription.id == *id) {
+            work.add.push(backfill(Subject::new(Kind::Subscription, id), Source::Named, found.account.clone(), None));
+        } else if let Some(job) = id.parse().ok().and_then(|id: i64| stored.iter().find(|job| job.id == id)) {
+            work.wake.push(job.clone());
+            // Waking it keeps its source, and neither names the order nor carries a user.
+            work.add.extend(job_about(&job.kind, &job.subject, job.account.clone()).filter(is_order));
+        } else if let Some(job) = job_of_other(db, id, &stored, replay).await? {
+            work.add.push(job);
+        } else {
+            unknown.push(id.clone());
+        }
+    }
+    let mut seen = HashSet::new();
+    work.add.retain(|job| seen.insert((job.subject.clone(), job.event_id.clone())));
+
+    let mut subjects: Vec<String> = work.add.iter().map(|job| job.subject.id.clone()).collect();
+    if let Some(user) = &replay.user {
+        refuse_change_of_user(&orders::named(db, &subjects).await?, user.trim())?;
+        work.add.iter_mut().for_each(|job| job.user_override = Some(user.trim().to_owned()));
+    }
+    // What is stuck about the same orders goes again too, deliveries included.
+    subjects.extend(deliveries::pending_streams(db, &subjects).await?);
+    subjects.extend(order_by_name.into_keys().cloned());
+    work.wake.extend(jobs::load(db, &[], &subjects).await?.into_iter().filter(Job::is_troubled));
+    work.wake.sort_by_key(|job| job.id);
+    work.wake.dedup_by_key(|job| job.id);
+    Ok(work)
+}
+
+/// For a finished job, an event, or an object that has no record here.
+async fn job_of_other(db: &mut PgConnection, id: &str, stored: &[Job], replay: &Replay) -> Result<Option<NewJob>> {
+    if let Ok(job_id) = id.parse() {
+        let Some(attempt) = history::attempts(db, &[job_id], &[], 1).await?.pop() else { return Ok(None) };
+        return match (attempt.kind.parse(), &attempt.event_id) {
+            (Ok(Kind::Event), Some(event_id)) => job_of_event(db, event_id, Source::Named).await,
+            (Ok(Kind::Stream), _) => {
+                let problem =
+                    format!("job {id} was a delivery, and has ended. Send it again with `oncepaid redeliver`");
+                Err(Refusal::Invalid(problem).into())
+            }
+            _ => Ok(job_about(&attempt.kind, &attempt.subject, attempt.account)),
+        };
+    }
+    match ids::kind_by_prefix(id) {
+        None | Some(Kind::Event) => job_of_event(db, id, Source::Named).await,
+        Some(kind) => {
+            let queued_as = stored.iter().find(|job| job.subject == id).and_then(|job| job.account.clone());
+            Ok(job_about(kind.into(), id, replay.account.clone().or(queued_as)))
+        }
+    }
+}
+
+/// A refund or a dispute does not name its order, so replaying one cannot override the cutover.
+fn job_about(kind: &str, subject: &str, account: Option<String>) -> Option<NewJob> {
+    let kind = kind.parse().ok()?;
+    let source = if matches!(kind, Kind::Refund | Kind::Dispute) { Source::Reversal } else { Source::Named };
+    Some(backfill(Subject::new(kind, subject), source, account, None))
+}
+
+/// The job that the event first caused, which carries the event to its `stripe:` hooks. None if its body is gone.
+pub async fn job_of_event(db: &mut PgConnection, id: &str, source: Source) -> Result<Option<NewJob>> {
+    let Some(body) = events::body(db, id).await? else { return Ok(None) };
+    let job = Envelope::parse(&body)?.job();
+    let source = match job.source {
+        Source::Reversal => Source::Reversal,
+        _ if is_order(&job) => source,
+        _ => Source::Replay,
+    };
+    Ok(Some(NewJob { lane: Lane::Backfill, source, subject_created: None, ..job }))
+}
+
+fn is_order(job: &NewJob) -> bool {
+    matches!(job.subject.kind, Kind::Session | Kind::Invoice)
+}
+
+fn refuse_change_of_user(orders: &[Order], user: &str) -> Result<(), Refusal> {
+    for order in orders.iter().filter(|order| order.standing.is_some()) {
+        if let Some(owner) = order.user_id.as_ref().filter(|owner| *owner != user) {
+            return Err(Refusal::Invalid(format!(
+                "{} was already granted to {owner}, and a replay never moves grants. `oncepaid adjust` moves credits",
+                order.id
+            )));
+        }
+    }
+    Ok(())
+}

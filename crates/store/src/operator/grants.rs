@@ -1,0 +1,127 @@
+//! Users, their ledger entries and their licences.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::PgConnection;
+
+use crate::Result;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct User {
+    pub id: String,
+    pub credits: i64,
+    pub version: i64,
+    pub entitlements: Vec<String>,
+}
+
+/// The users who have one of `names` as their ID, or as a linked Stripe customer.
+pub async fn users(connection: &mut PgConnection, names: &[String]) -> Result<Vec<User>> {
+    Ok(sqlx::query_as!(
+        User,
+        r#"select id as "id!", coalesce(balance, 0) as "credits!", coalesce(version, 0) as "version!",
+                  array(select distinct entitlement from oncepaid.access_grants where user_id = known.id order by 1)
+                      as "entitlements!"
+           from (select id from oncepaid.users where id = any($1)
+                 union select user_id from oncepaid.customers where id = any($1)
+                 union select user_id from oncepaid.customers where user_id = any($1)) known
+           left join oncepaid.users using (id) order by 1"#,
+        names,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Entry {
+    pub id: i64,
+    pub at: DateTime<Utc>,
+    pub user_id: String,
+    pub order_id: Option<String>,
+    pub amount: i64,
+    /// `grant`, `take_back`, `restore`, `expire`, `spend` or `adjust`.
+    pub kind: String,
+    pub key: Option<String>,
+    pub reason: Option<String>,
+}
+
+/// Every entry of the orders, and each user's newest `limit` entries before the entry `before`. Newest first.
+pub async fn entries(
+    connection: &mut PgConnection,
+    order_ids: &[String],
+    user_ids: &[String],
+    before: Option<i64>,
+    limit: i64,
+) -> Result<Vec<Entry>> {
+    // The row comparison keeps the planner on the user's index, and off the whole ledger's.
+    Ok(sqlx::query_as!(
+        Entry,
+        r#"select id as "id!", created_at as "at!", user_id as "user_id!", order_id, amount as "amount!",
+                  kind as "kind!", key, reason
+           from (select * from oncepaid.ledger where order_id = any($1)
+                 union
+                 select newest.* from unnest($2::text[]) as who, lateral (
+                     select * from oncepaid.ledger where user_id >= who and (user_id, id) < (who, $3)
+                     order by user_id desc, id desc limit $4) newest) found
+           order by id desc"#,
+        order_ids,
+        user_ids,
+        before.unwrap_or(i64::MAX),
+        limit,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct License {
+    pub key: String,
+    pub status: String,
+    pub entitlements: Vec<String>,
+    /// The order or subscription that keeps it alive.
+    pub source_id: String,
+    pub order_id: Option<String>,
+    pub user_id: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+/// The licences whose key, order, subscription or user is among `names`.
+pub async fn licenses(connection: &mut PgConnection, names: &[String], limit: i64) -> Result<Vec<License>> {
+    Ok(sqlx::query_as!(
+        License,
+        r#"select key as "key!", status as "status!", entitlements as "entitlements!", source_id as "source_id!",
+                  order_id, user_id, created_at as "created_at!"
+           from (select * from oncepaid.license_keys where key = any($1)
+                 union (select * from oncepaid.license_keys where source_id = any($1) limit $2)
+                 union (select * from oncepaid.license_keys where order_id = any($1) limit $2)
+                 union (select * from oncepaid.license_keys where user_id = any($1) limit $2)) found
+           order by created_at desc, key limit $2"#,
+        names,
+        limit,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// The amount of the adjustment that was made under `key`, if one was.
+pub async fn adjustment(connection: &mut PgConnection, user_id: &str, key: &str) -> Result<Option<i64>> {
+    Ok(sqlx::query_scalar!(
+        "select amount from oncepaid.ledger where user_id = $1 and kind = 'adjust' and key = $2",
+        user_id,
+        key
+    )
+    .fetch_optional(connection)
+    .await?)
+}
+
+/// Gives the new balance.
+pub async fn adjust(connection: &mut PgConnection, user_id: &str, amount: i64, key: &str, reason: &str) -> Result<i64> {
+    Ok(sqlx::query_scalar!(
+        r#"select oncepaid.adjust_credits($1, $2, $3, $4) as "balance!""#,
+        user_id,
+        amount,
+        key,
+        reason
+    )
+    .fetch_one(connection)
+    .await?)
+}

@@ -1,0 +1,167 @@
+//! Listing, waking and dismissing unfinished jobs.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+
+use super::Period;
+use crate::Result;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Job {
+    pub id: i64,
+    /// `running`, `held`, `retrying`, `due` or `scheduled`.
+    pub state: String,
+    pub lane: String,
+    pub kind: String,
+    pub subject: String,
+    pub source: String,
+    pub account: Option<String>,
+    pub livemode: Option<bool>,
+    pub event_id: Option<String>,
+    /// None while it is held.
+    pub run_at: Option<DateTime<Utc>>,
+    pub failures: i32,
+    pub reason_code: Option<String>,
+    pub reason: Option<String>,
+    pub created_at: DateTime<Utc>,
+}
+
+impl Job {
+    pub fn is_held(&self) -> bool {
+        self.run_at.is_none()
+    }
+
+    /// Whether it is held, or has failed and will be tried again.
+    pub fn is_troubled(&self) -> bool {
+        self.is_held() || self.failures > 0
+    }
+}
+
+/// The jobs with one of `ids`, or about one of `subjects`, oldest first.
+pub async fn load(connection: &mut PgConnection, ids: &[i64], subjects: &[String]) -> Result<Vec<Job>> {
+    Ok(sqlx::query_as!(
+        Job,
+        r#"select id, lane, kind, subject, source, account, livemode, event_id, run_at, failures, reason_code, reason,
+                  created_at,
+                  case when run_at is null then 'held'
+                       when (select expires_at > now() from oncepaid.claims c where c.subject = j.subject)
+                           then 'running'
+                       when failures > 0 then 'retrying'
+                       when run_at <= now() then 'due'
+                       else 'scheduled' end as "state!"
+           from oncepaid.jobs j where id = any($1) or subject = any($2) order by id"#,
+        ids,
+        subjects,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Which jobs to list. `queued`, `failing` and `held` add up; with none of them, every job counts.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Filter {
+    pub queued: bool,
+    pub failing: bool,
+    pub held: bool,
+    pub lane: Option<String>,
+    pub reason_code: Option<String>,
+    pub period: Period,
+}
+
+/// Oldest first.
+pub async fn page(connection: &mut PgConnection, filter: &Filter, after: Option<i64>, limit: i64) -> Result<Vec<Job>> {
+    let ids = sqlx::query_scalar!(
+        "select id from oncepaid.jobs
+         where id > $1
+           and (not ($2 or $3 or $4) or $2 and run_at is not null or $3 and run_at is not null and failures > 0
+                or $4 and run_at is null)
+           and ($5::text is null or lane = $5) and ($6::text is null or reason_code = $6)
+           and created_at >= coalesce($7, '-infinity'::timestamptz)
+           and created_at < coalesce($8, 'infinity'::timestamptz)
+         order by id limit $9",
+        after.unwrap_or(0),
+        filter.queued,
+        filter.failing,
+        filter.held,
+        filter.lane,
+        filter.reason_code,
+        filter.period.since,
+        filter.period.until,
+        limit,
+    )
+    .fetch_all(&mut *connection)
+    .await?;
+    load(connection, &ids, &[]).await
+}
+
+/// Makes each job due after its delay, with its attempts reset. One that a worker is ending just now is left to it.
+pub async fn wake(connection: &mut PgConnection, ids: &[i64], delays_secs: &[f64]) -> Result<()> {
+    sqlx::query!(
+        "update oncepaid.jobs j
+         set run_at = now() + make_interval(secs => woken.delay_secs),
+             failures = 0, failing_since = null, reason_code = null, reason = null
+         from unnest($1::bigint[], $2::float8[]) as woken(id, delay_secs)
+         where j.id = woken.id and j.id in (select id from oncepaid.jobs where id = any($1) for update skip locked)",
+        ids,
+        delays_secs,
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+/// Ends those of the jobs that are held or failing, with their streams' pending deliveries, and gives their IDs.
+pub async fn dismiss(connection: &mut PgConnection, ids: &[i64], note: &str) -> Result<Vec<i64>> {
+    Ok(sqlx::query_scalar!(
+        "with ended as (
+             delete from oncepaid.jobs where id = any($1) and (run_at is null or failures > 0) returning *
+         ), dropped as (
+             update oncepaid.effects set state = 'dismissed'
+             where state = 'pending' and stream in (select subject from ended where kind = 'stream')
+         )
+         insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome, detail)
+         select id, kind, subject, source, account, event_id, 'dismissed', $2 from ended returning job_id",
+        ids,
+        note,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Those of the jobs that have not ended, failed or been held since they were added or woken.
+pub async fn untried(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<i64>> {
+    Ok(sqlx::query_scalar!(
+        "select id from oncepaid.jobs where id = any($1) and run_at is not null and failures = 0",
+        ids
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+#[derive(Clone, Debug)]
+pub struct Tally {
+    /// `retrying`, `held`, the status of the job's order, or else `done`.
+    pub outcome: String,
+    pub jobs: i64,
+}
+
+/// What became of jobs that have been tried.
+pub async fn outcomes(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<Tally>> {
+    Ok(sqlx::query_as!(
+        Tally,
+        r#"select coalesce(
+                      (select case when run_at is null then 'held' when failures > 0 then 'retrying' end
+                       from oncepaid.jobs where id = job),
+                      (select o.status from oncepaid.attempts a join oncepaid.order_records o on o.id = a.subject
+                       where a.job_id = job limit 1),
+                      (select 'held' from oncepaid.attempts a join oncepaid.subscriptions s on s.id = a.subject
+                       where a.job_id = job and s.reason_code is not null limit 1),
+                      'done') as "outcome!",
+                  count(*) as "jobs!"
+           from unnest($1::bigint[]) as job group by 1"#,
+        ids,
+    )
+    .fetch_all(connection)
+    .await?)
+}

@@ -1,0 +1,160 @@
+//! The state of the whole installation, at a cost that does not grow with the fulfilled orders.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::PgConnection;
+
+use crate::Result;
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Backlog {
+    pub lane: String,
+    /// Waiting for a worker, or with one.
+    pub due: i64,
+    /// Waiting for a retry, a recheck or their turn in a paced replay.
+    pub scheduled: i64,
+    pub held: i64,
+    pub oldest_due_at: Option<DateTime<Utc>>,
+}
+
+/// The lanes that have jobs.
+pub async fn backlogs(connection: &mut PgConnection) -> Result<Vec<Backlog>> {
+    Ok(sqlx::query_as!(
+        Backlog,
+        r#"select lane, count(*) filter (where run_at <= now()) as "due!",
+                  count(*) filter (where run_at > now()) as "scheduled!",
+                  count(*) filter (where run_at is null) as "held!",
+                  min(run_at) filter (where run_at <= now()) as oldest_due_at
+           from oncepaid.jobs group by lane order by lane"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// The ID of the job of `lane` that has been due the longest.
+pub async fn first_due(connection: &mut PgConnection, lane: &str) -> Result<Option<i64>> {
+    Ok(sqlx::query_scalar!(
+        "select id from oncepaid.jobs where lane = $1 and run_at <= now() order by run_at limit 1",
+        lane
+    )
+    .fetch_optional(connection)
+    .await?)
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Worker {
+    pub name: String,
+    pub version: String,
+    pub started_at: DateTime<Utc>,
+    pub seen_at: DateTime<Utc>,
+}
+
+/// Those that have missed fewer than five heartbeats.
+pub async fn live_workers(connection: &mut PgConnection) -> Result<Vec<Worker>> {
+    Ok(sqlx::query_as!(
+        Worker,
+        "select name, version, started_at, seen_at from oncepaid.workers
+         where seen_at > now() - interval '10 seconds' order by started_at",
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Clocks {
+    /// By the database's clock.
+    pub now: DateTime<Utc>,
+    pub cutover: DateTime<Utc>,
+    pub last_webhook_at: Option<DateTime<Utc>>,
+    pub last_reconcile_at: Option<DateTime<Utc>>,
+}
+
+pub async fn clocks(connection: &mut PgConnection) -> Result<Clocks> {
+    Ok(sqlx::query_as!(
+        Clocks,
+        r#"select now() as "now!", cutover, reconciled_at as last_reconcile_at,
+                  greatest((select max(received_at) from oncepaid.event_log where body is not null),
+                           (select max(received_at) from oncepaid.event_repeats)) as last_webhook_at
+           from oncepaid.installation"#,
+    )
+    .fetch_one(connection)
+    .await?)
+}
+
+/// Things that need attention for one reason.
+#[derive(Clone, Debug, Serialize)]
+pub struct Trouble {
+    /// `order`, `subscription`, `job` or `delivery`.
+    pub what: String,
+    /// `held`, `rejected`, or for jobs and deliveries that are still being tried, `retrying`.
+    pub state: String,
+    pub reason_code: Option<String>,
+    pub count: i64,
+    pub oldest_at: DateTime<Utc>,
+    /// One of them, for `show`.
+    pub example: String,
+    /// The example's reason, which names the remedy.
+    pub reason: Option<String>,
+}
+
+pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
+    Ok(sqlx::query_as!(
+        Trouble,
+        r#"select what as "what!", state as "state!", reason_code, count as "count!", oldest_at as "oldest_at!",
+                  example as "example!", reason
+           from (
+               select *, (select reason from oncepaid.order_records where id = example) from (
+                   select 'order' as what, status as state, reason_code, count(*), min(created_at) as oldest_at,
+                          min(id) as example
+                   from oncepaid.order_records o where oncepaid.needs_attention(o) group by 2, 3) orders
+               union all
+               select *, (select reason from oncepaid.subscriptions where id = example) from (
+                   select 'subscription', 'held', reason_code, count(*), min(updated_at), min(id) as example
+                   from oncepaid.subscriptions where reason_code is not null group by 3) subscriptions
+               union all
+               select what, state, reason_code, count, oldest_at, example::text,
+                      (select reason from oncepaid.jobs where id = example) from (
+                   select case when kind = 'stream' then 'delivery' else 'job' end as what,
+                          case when run_at is null then 'held' else 'retrying' end as state,
+                          reason_code, count(*), min(created_at) as oldest_at, min(id) as example
+                   from oncepaid.jobs where run_at is null or failures > 0 group by 1, 2, 3) jobs
+           ) troubles order by state = 'retrying', count desc, what, reason_code"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// What happened in one stretch of time.
+#[derive(Clone, Debug, Serialize)]
+pub struct Activity {
+    pub start: DateTime<Utc>,
+    /// Orders first seen.
+    pub orders: i64,
+    /// Webhooks absorbed as repeats.
+    pub repeats: i64,
+    /// From payment to grant, over the stretch's latest 200 orders.
+    pub median_grant_secs: Option<f64>,
+}
+
+/// The latest `stretches` stretches of `stretch_secs` each, oldest first. The last one is still running.
+pub async fn activity(connection: &mut PgConnection, stretch_secs: i32, stretches: i32) -> Result<Vec<Activity>> {
+    Ok(sqlx::query_as!(
+        Activity,
+        r#"select start as "start!",
+                  (select count(*) from oncepaid.order_records
+                   where created_at >= start and created_at < start + width) as "orders!",
+                  (select count(*) from oncepaid.event_repeats
+                   where received_at >= start and received_at < start + width) as "repeats!",
+                  (select percentile_cont(0.5) within group (order by extract(epoch from fulfilled_at - paid_at))
+                   from (select fulfilled_at, paid_at from oncepaid.order_records
+                         where created_at >= start and created_at < start + width
+                         order by created_at desc limit 200) latest) as median_grant_secs
+           from make_interval(secs => $1::integer) as width, generate_series($2::integer - 1, 0, -1) as back,
+                lateral (select date_bin(width, now(), 'epoch') - width * back as start) stretch
+           order by 1"#,
+        stretch_secs,
+        stretches,
+    )
+    .fetch_all(connection)
+    .await?)
+}
