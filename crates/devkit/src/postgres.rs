@@ -90,6 +90,22 @@ impl Postgres {
         self.server = None;
     }
 
+    /// Copies the running cluster, once.
+    pub async fn back_up(&self) -> Result<()> {
+        let mut backup = self.command("pg_basebackup");
+        backup.args(["--dbname", &self.url(), "--pgdata=backup", "--checkpoint=fast", "--no-sync"]);
+        output_of(backup).await.map(drop)
+    }
+
+    /// Loses everything since [`Self::back_up`].
+    pub async fn restore(&mut self) -> Result<()> {
+        self.crash();
+        let data = self.dir.path().join("data");
+        fs::remove_dir_all(&data)?;
+        fs::rename(self.dir.path().join("backup"), data)?;
+        self.start().await
+    }
+
     pub fn port(&self) -> u16 {
         self.port
     }

@@ -17,6 +17,9 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use url::Url;
 
+/// How long after its client has given up a server notices that a silent connection is dead.
+const SERVER_KEEPALIVE: Duration = Duration::from_secs(60);
+
 pub struct Proxy {
     url: String,
     link: Arc<Mutex<Link>>,
@@ -99,7 +102,8 @@ async fn accept(listener: TcpListener, server: String, link: Arc<Mutex<Link>>) {
         tokio::spawn(cut.run_until_cancelled_owned(async move {
             let mut server = TcpStream::connect(server).await?;
             if silenced.run_until_cancelled(relay(&mut client, &mut server, &link)).await.is_none() {
-                std::future::pending::<()>().await;
+                let _ = tokio::io::copy(&mut client, &mut tokio::io::sink()).await;
+                tokio::time::sleep(SERVER_KEEPALIVE).await;
             }
             io::Result::Ok(())
         }));

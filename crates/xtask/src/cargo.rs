@@ -1,8 +1,9 @@
 //! Runs Cargo on the workspace.
 
-use std::{env, path::Path};
+use std::{env, os::unix::process::CommandExt, path::Path};
 
 use anyhow::{Result, ensure};
+use oncepaid_devkit::Binaries;
 use tokio::process::Command;
 
 pub fn workspace() -> &'static Path {
@@ -26,4 +27,12 @@ pub async fn run(command: &mut Command) -> Result<()> {
     let status = command.status().await?;
     ensure!(status.success(), "cargo failed ({status})");
     Ok(())
+}
+
+/// Makes a release build and gives it this task again, with `--binaries`: under load, the simulator needs the speed too.
+pub async fn repeat_in_release() -> Result<()> {
+    run(command("build").arg("--release")).await?;
+    let release = Binaries::beside_this_program().0.with_file_name("release");
+    let mut xtask = std::process::Command::new(release.join("xtask"));
+    Err(xtask.args(env::args_os().skip(1)).arg("--binaries").arg(release).exec().into())
 }

@@ -1,8 +1,10 @@
 //! Development tasks: `cargo xtask --help`.
 
 mod cargo;
+mod chaos;
 mod dist;
 mod prepare;
+mod run;
 mod servers;
 mod test;
 
@@ -16,6 +18,10 @@ use tokio::signal::unix::{SignalKind, signal};
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Start the whole system and show a short tour, with Stripe simulated.
+    ///
+    /// With a test key in STRIPE_SECRET_KEY, it waits for your Stripe account's events instead.
+    Run(run::Options),
     /// Run every test.
     ///
     /// ONCEPAID_TEST_DATABASE_URL and ONCEPAID_TEST_AMQP_URL name running servers to use instead of private ones.
@@ -24,6 +30,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Sell through crashes and outages, then count what was granted.
+    Chaos(chaos::Options),
     /// Check the SQL against the migrations and rewrite crates/store/.sqlx.
     Prepare,
     /// Build a release archive in target/dist: the three binaries, shell completions, deploy/ and the manual.
@@ -35,6 +43,8 @@ async fn main() -> Result<()> {
     let task = async {
         match Task::parse() {
             Task::Test { arguments } => test::run(&arguments).await,
+            Task::Run(options) => run::run(options).await,
+            Task::Chaos(options) => chaos::run(options).await,
             Task::Prepare => prepare::run().await,
             Task::Dist => dist::run().await,
         }

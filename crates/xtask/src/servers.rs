@@ -1,12 +1,17 @@
-//! The servers that tests share: those named in the environment, or else private ones.
+//! Postgres and RabbitMQ for a task. Tests use those named in the environment, if any.
 
 use std::env;
 
 use anyhow::Result;
 use oncepaid_devkit::{
     Postgres, RabbitMq, TEST_AMQP_URL, TEST_DATABASE_URL,
-    install::{self, POSTGRES},
+    install::{self, POSTGRES, RABBITMQ},
 };
+
+pub async fn private() -> Result<(Postgres, RabbitMq)> {
+    install::ensure_installed(&[POSTGRES, RABBITMQ])?;
+    tokio::try_join!(Postgres::launch(), RabbitMq::launch())
+}
 
 /// The server's URL, and the private instance to keep while it is used.
 pub async fn test_postgres() -> Result<(String, Option<Postgres>)> {

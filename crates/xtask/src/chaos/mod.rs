@@ -1,0 +1,157 @@
+//! `cargo xtask chaos`: sells through every fault that we know how to cause, then counts the grants.
+
+mod checker;
+mod faults;
+mod shop;
+
+use std::{
+    path::PathBuf,
+    time::{Duration, Instant, SystemTime},
+};
+
+use anyhow::{Result, bail, ensure};
+use checker::{Books, Findings, Flaw, Inbox};
+use faults::{Links, Schedule};
+use oncepaid_devkit::{Binaries, Postgres, Proxy, RabbitMq, Receiver, System};
+use serde_json::Value;
+use shop::Shop;
+
+use crate::{cargo, servers};
+
+/// Long enough for each part's first round of faults to meet traffic.
+const SHORTEST_STORM: Duration = Duration::from_secs(20);
+const ORDERS_PER_SECOND: f64 = 1_000.0;
+/// The share of the orders that is made after the backup, and so lost by the restore.
+const AFTER_BACKUP: f64 = 0.05;
+/// The backlog must shrink at least this often.
+const STALL: Duration = Duration::from_secs(90);
+const EXAMPLES: usize = 5;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Decides the purchases and the order of the faults, though not their timing.
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    #[arg(long, default_value_t = 2_000, value_parser = clap::value_parser!(u32).range(100..=1_000_000))]
+    orders: u32,
+    /// Use the programs in this folder instead of making a release build.
+    #[arg(long, value_name = "FOLDER")]
+    binaries: Option<PathBuf>,
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let Some(binaries) = options.binaries else { return cargo::repeat_in_release().await };
+    let (started, orders) = (Instant::now(), options.orders as usize);
+    let (mut postgres, mut rabbitmq) = servers::private().await?;
+    let receiver = Receiver::start();
+    let (mut system, links) = start(&postgres, &rabbitmq, &receiver, Binaries(std::path::absolute(binaries)?)).await;
+    let mut shop = Shop::new(system.stripe.clone(), system.endpoint(), options.seed, orders);
+    let time_to_sell = |orders: usize| Duration::from_secs_f64(orders as f64 / ORDERS_PER_SECOND);
+    let late_orders = (orders as f64 * AFTER_BACKUP) as usize;
+
+    let schedule = Schedule::new(options.seed);
+    let sell = async {
+        shop.sell_until(orders - late_orders, time_to_sell(orders - late_orders).max(SHORTEST_STORM)).await;
+        schedule.end();
+        Ok(())
+    };
+    // The first ingest and the first worker must live through everything without a restart.
+    let ([_, ingest], [_, worker, sleeper]) = (&mut system.ingests[..], &mut system.workers[..]) else {
+        unreachable!("two ingests and three workers")
+    };
+    tokio::try_join!(
+        sell,
+        schedule.kill("ingest", ingest),
+        schedule.kill("worker", worker),
+        schedule.freeze(sleeper, &system.stripe),
+        schedule.postgres(&mut postgres, &links),
+        schedule.rabbitmq(&mut rabbitmq, &system.db.name, &links),
+        schedule.stripe(&system.stripe, &links),
+        schedule.receiver(&receiver),
+    )?;
+
+    let backed_up_at = SystemTime::now();
+    postgres.back_up().await?;
+    shop.sell_until(orders, time_to_sell(late_orders).max(Duration::from_secs(1))).await;
+    shop.close().await;
+    let history = &shop.history;
+    ensure!(history.undelivered == 0, "ingest never acknowledged {} deliveries", history.undelivered);
+    drain(&mut system).await?;
+    let (books, inbox) = (Books::read(&system.db).await?, Inbox::read(&receiver.calls())?);
+
+    println!(
+        "\nSeed {}: {} orders, {} deliveries of {} events.",
+        options.seed,
+        history.orders.len(),
+        history.deliveries,
+        history.acknowledged.len()
+    );
+    println!(
+        "{} faults of {} kinds.",
+        schedule.counts.borrow().values().sum::<usize>(),
+        schedule.counts.borrow().len()
+    );
+    println!("{} effects delivered, and {} repeats under the same key.", inbox.accepted, inbox.repeats);
+    // Judged first, because the reconcile below would repair whatever was lost.
+    judge("After the faults", &checker::check(history, &books, &inbox), started)?;
+
+    postgres.restore().await?;
+    let since = humantime::format_rfc3339_seconds(backed_up_at - Duration::from_secs(10)).to_string();
+    system.cli(&["reconcile", "--since", &since, "--yes"]).await.success();
+    drain(&mut system).await?;
+    let (restored, inbox) = (Books::read(&system.db).await?, Inbox::read(&receiver.calls())?);
+    judge("After a restore and reconcile", &checker::check_after_restore(history, &books, &restored, &inbox), started)
+}
+
+async fn start(postgres: &Postgres, rabbitmq: &RabbitMq, receiver: &Receiver, binaries: Binaries) -> (System, Links) {
+    let builder = System::builder().postgres(&postgres.url()).rabbitmq(&rabbitmq.url()).binaries(binaries).idle();
+    let mut system = builder
+        .config(shop::CATALOG)
+        .config(&format!("[[hook]]\nname = 'notices'\non = {:?}\nsql = 'public.note'", checker::HOOK_TYPES))
+        .config(&format!("{}timeout = '2s'", receiver.hook("app", &checker::HOOK_TYPES)))
+        .sql(checker::HOOK_SQL)
+        .env("ONCEPAID_STRIPE_RPS", "10000")
+        .start()
+        .await;
+    let links = Links {
+        ingest_to_postgres: Proxy::start(&system.db.url).await,
+        worker_to_postgres: Proxy::start(&system.db.url).await,
+        to_rabbitmq: Proxy::start(&system.amqp_url).await,
+        to_stripe: Proxy::start(&system.stripe.url()).await,
+    };
+    system.set_env("AMQP_URL", links.to_rabbitmq.url());
+    system.set_env("STRIPE_API_BASE", links.to_stripe.url());
+    system.ingests = (0..2).map(|_| system.spawn_ingest(&[("DATABASE_URL", links.ingest_to_postgres.url())])).collect();
+    system.workers = (0..3).map(|_| system.spawn_worker(&[("DATABASE_URL", links.worker_to_postgres.url())])).collect();
+    system.ready().await;
+    (system, links)
+}
+
+/// Waits for every job that is not on a slow schedule, and sees that every service has recovered by itself.
+async fn drain(system: &mut System) -> Result<()> {
+    let (mut fewest, mut shrank_at) = (u64::MAX, Instant::now());
+    while fewest > 0 {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        let left = system.db.count("oncepaid.jobs where run_at < now() + interval '10 minutes'").await;
+        if left < fewest {
+            (fewest, shrank_at) = (left, Instant::now());
+        }
+        if shrank_at.elapsed() > STALL {
+            bail!("{left} jobs are stuck, such as {:#}", Value::from(system.jobs().await));
+        }
+    }
+    for service in system.services() {
+        service.ready().await?;
+    }
+    Ok(())
+}
+
+fn judge(when: &str, findings: &Findings, started: Instant) -> Result<()> {
+    let [lost, doubled, wrong] = [Flaw::Lost, Flaw::Doubled, Flaw::Wrong].map(|flaw| findings.count(flaw));
+    println!("{when}: {lost} lost, {doubled} doubled, {wrong} wrong ({} s).", started.elapsed().as_secs());
+    for (flaw, examples) in &findings.0 {
+        examples.iter().take(EXAMPLES).for_each(|example| println!("  {flaw:?}: {example}"));
+    }
+    ensure!(findings.0.is_empty(), "the books do not match what the buyers did");
+    Ok(())
+}
