@@ -14,7 +14,7 @@ use crate::problem::Problem;
 
 const DEADLINE: Duration = Duration::from_secs(5);
 /// A body this small needs no share of the budget, so a flood of large ones cannot keep ordinary events out.
-const SMALL_BYTES: usize = 64 * 1024;
+const SMALL_BYTES: usize = 32 * 1024;
 /// For all larger bodies together, from their first byte to their commit.
 const BUDGET_BYTES: usize = 24 * 1024 * 1024;
 

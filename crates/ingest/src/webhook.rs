@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Mutex, time::Instant};
 
 use actix_web::{HttpRequest, HttpResponse, ResponseError, http::header::ContentType, web};
-use oncepaid_service::logging::Throttle;
+use oncepaid_service::{logging::Throttle, traces};
 use oncepaid_store::events::{NewEvent, Recorded};
 use oncepaid_webhook::{Envelope, Signature, SignatureError};
 use secrecy::SecretString;
@@ -33,7 +33,7 @@ pub fn routes(routes: &mut web::ServiceConfig, intake: web::Data<Intake>) {
 async fn receive(intake: web::Data<Intake>, request: HttpRequest, payload: web::Payload) -> HttpResponse {
     let started = Instant::now();
     let received = |json| HttpResponse::Ok().insert_header(ContentType::json()).body::<&str>(json);
-    let (outcome, response) = match intake.store(&request, payload).await {
+    let (outcome, response) = match intake.store(&request, payload, started).await {
         Ok(Recorded::New { .. }) => (Outcome::New, received(r#"{"received":true,"repeat":false}"#)),
         Ok(Recorded::Repeat) => (Outcome::Repeat, received(r#"{"received":true,"repeat":true}"#)),
         Err(problem) => {
@@ -51,7 +51,7 @@ impl Intake {
         Self { secrets, bodies: body::Reader::new(MAX_BODY_BYTES), recorder, metrics, refusal_logs: Mutex::default() }
     }
 
-    async fn store(&self, request: &HttpRequest, payload: web::Payload) -> Result<Recorded, Problem> {
+    async fn store(&self, request: &HttpRequest, payload: web::Payload, started: Instant) -> Result<Recorded, Problem> {
         self.bodies.screen(request)?;
         let header = request.headers().get("stripe-signature").map(|value| value.as_bytes());
         let signature = Signature::parse(header, chrono::Utc::now().timestamp())?;
@@ -61,9 +61,15 @@ impl Intake {
         let envelope =
             Envelope::parse(&bytes).map_err(|error| Problem::bad_request("not_an_event", error.to_string()))?;
         let job = envelope.job();
-        let event = NewEvent::new(envelope.id, envelope.event_type, &bytes, job);
+        let event = NewEvent::new(envelope.id.clone(), envelope.event_type.clone(), &bytes, job);
+        // While it waits, the event holds only its compressed size.
         drop(bytes);
-        self.recorder.record(event, share).await
+        let share = share.and_then(|mut share| share.split(event.stored_bytes().min(share.num_permits())));
+        let recorded = self.recorder.record(event, share).await?;
+        if recorded != Recorded::Repeat {
+            traces::webhook(&envelope.id, started.elapsed(), &[("event_type", &envelope.event_type)]);
+        }
+        Ok(recorded)
     }
 
     fn note_refusal(&self, problem: &Problem) {

@@ -1,4 +1,4 @@
-//! What the binaries share: settings, logs, metrics and shutdown.
+//! What the binaries share: settings, logs, traces, metrics and shutdown.
 
 pub mod crash;
 mod env_file;
@@ -6,6 +6,7 @@ pub mod logging;
 pub mod metrics;
 pub mod settings;
 pub mod shutdown;
+pub mod traces;
 
 use std::path::Path;
 

@@ -10,6 +10,8 @@ use anyhow::{Context, Result};
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tracing_subscriber::{EnvFilter, Layer, fmt, layer::SubscriberExt, util::SubscriberInitExt};
 
+use crate::traces::{Exporter, TraceArgs};
+
 /// These libraries repeat what we report ourselves, or log once for each bad request.
 const QUIET_LIBRARIES: &str = "lapin=off,amq_protocol_tcp=off,actix_http=off,actix_server=warn,sqlx=error";
 
@@ -21,6 +23,8 @@ pub struct LogArgs {
     /// How to write log lines
     #[arg(long, env = "ONCEPAID_LOG_FORMAT", value_enum, ignore_case = true, default_value_t = LogFormat::Text)]
     pub log_format: LogFormat,
+    #[command(flatten)]
+    traces: TraceArgs,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -29,9 +33,11 @@ pub enum LogFormat {
     Json,
 }
 
-/// Keep it until `main` ends.
+/// Keep it until `main` ends: dropping it sends the last traces.
 #[must_use]
-pub struct Guard(());
+pub struct Guard {
+    _exporter: Option<Exporter>,
+}
 
 pub fn init(args: &LogArgs, service_name: &'static str) -> Result<Guard> {
     // The leading level keeps errors visible when a mistyped level is read as a module's name.
@@ -43,8 +49,7 @@ pub fn init(args: &LogArgs, service_name: &'static str) -> Result<Guard> {
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(lines.with_filter(filter)).try_init()?;
-    tracing::debug!(service = service_name, version = env!("CARGO_PKG_VERSION"), "starting");
-    Ok(Guard(()))
+    Ok(Guard { _exporter: Exporter::start(&args.traces, service_name)? })
 }
 
 /// Keeps a line that outsiders or an outage can trigger from filling the log.

@@ -32,6 +32,10 @@ impl NewEvent {
         let compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(body));
         Self { id, event_type, job, compressed_body: compressed.expect("zstd sizes the buffer for the worst case") }
     }
+
+    pub fn stored_bytes(&self) -> usize {
+        self.compressed_body.len()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
