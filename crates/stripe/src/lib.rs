@@ -1,1 +1,17 @@
-//! The client for Stripe's API.
+//! The client for Stripe's API. It gives out [`oncepaid_core::facts`]; Stripe's wire types stay inside.
+
+mod client;
+mod error;
+mod invoices;
+mod list;
+mod payments;
+mod refusals;
+mod sessions;
+mod subscriptions;
+mod wire;
+
+pub use client::{API_VERSION, Client, Gate, Query};
+pub use error::{Error, Result};
+pub use invoices::Invoice;
+pub use list::List;
+pub use sessions::{ListedSession, SessionPage};

@@ -1,0 +1,162 @@
+//! PaymentIntents and charges, what has reversed them, and the way from them back to an order.
+
+use oncepaid_core::facts::{self, Payment};
+use oncepaid_core::{Kind, Subject};
+use serde::Deserialize;
+
+use crate::wire::{Expandable, Link, id_of};
+use crate::{Client, List, Result};
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct PaymentIntent {
+    id: String,
+    status: Option<String>,
+    latest_charge: Option<Expandable<Charge>>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Charge {
+    id: String,
+    created: i64,
+    paid: bool,
+    amount: i64,
+    amount_refunded: i64,
+    refunded: bool,
+    disputed: bool,
+}
+
+/// A refund or a dispute.
+#[derive(Deserialize)]
+struct Reversal {
+    id: String,
+    amount: i64,
+    status: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct InvoicePayment {
+    id: String,
+    invoice: Link,
+    status: Option<String>,
+    payment: InvoicePaymentSource,
+}
+
+#[derive(Deserialize)]
+struct InvoicePaymentSource {
+    payment_intent: Option<Expandable<PaymentIntent>>,
+    charge: Option<Expandable<Charge>>,
+}
+
+impl From<Charge> for facts::Charge {
+    fn from(Charge { id, created, paid, amount, amount_refunded, refunded, .. }: Charge) -> Self {
+        Self { id, created, paid, amount, amount_refunded, refunded, ..Self::default() }
+    }
+}
+
+impl Expandable<PaymentIntent> {
+    /// Whether it is expanded down to a charge that has no refund or dispute to look up.
+    pub(crate) fn is_whole(&self) -> bool {
+        let Self::Object(intent) = self else { return false };
+        match &intent.latest_charge {
+            None => true,
+            Some(Expandable::Id(_)) => false,
+            Some(Expandable::Object(charge)) => charge.amount_refunded == 0 && !charge.disputed,
+        }
+    }
+}
+
+/// Only as much as was expanded; [`Client::payment`] reads the rest.
+impl From<Expandable<PaymentIntent>> for Payment {
+    fn from(intent: Expandable<PaymentIntent>) -> Self {
+        match intent {
+            Expandable::Id(id) => Self { intent_id: Some(id), ..Self::default() },
+            Expandable::Object(PaymentIntent { id, status, latest_charge }) => {
+                let charge =
+                    if let Some(Expandable::Object(charge)) = latest_charge { Some(charge.into()) } else { None };
+                Self { intent_id: Some(id), intent_status: status, charge }
+            }
+        }
+    }
+}
+
+impl Client {
+    pub(crate) async fn payment(&self, intent: Expandable<PaymentIntent>) -> Result<Payment> {
+        let intent = match intent {
+            Expandable::Object(intent) => intent,
+            Expandable::Id(id) => self.get("v1/payment_intents/{id}", &id, &[("expand[]", "latest_charge")]).await?,
+        };
+        let charge = match intent.latest_charge {
+            Some(charge) => Some(self.charge(charge).await?),
+            None => None,
+        };
+        Ok(Payment { intent_id: Some(intent.id), intent_status: intent.status, charge })
+    }
+
+    async fn charge(&self, charge: Expandable<Charge>) -> Result<facts::Charge> {
+        let charge = match charge {
+            Expandable::Object(charge) => charge,
+            Expandable::Id(id) => self.get("v1/charges/{id}", &id, &[]).await?,
+        };
+        let refunds = self.reversals("v1/refunds", &charge.id, charge.amount_refunded > 0).await?;
+        let disputes = self.reversals("v1/disputes", &charge.id, charge.disputed).await?;
+        let refund = |it: Reversal| facts::Refund { amount: it.amount, status: it.status.unwrap_or_default() };
+        Ok(facts::Charge {
+            refunds: refunds.into_iter().map(refund).collect(),
+            dispute_statuses: disputes.into_iter().map(|dispute| dispute.status.unwrap_or_default()).collect(),
+            ..charge.into()
+        })
+    }
+
+    async fn reversals(&self, endpoint: &str, charge_id: &str, has_any: bool) -> Result<Vec<Reversal>> {
+        let known_empty = (!has_any).then(List::default);
+        self.all((endpoint, "", &[("charge", charge_id)]), known_empty, |reversal: &Reversal| &reversal.id).await
+    }
+
+    pub(crate) async fn invoice_payments(&self, invoice_id: &str) -> Result<Vec<Payment>> {
+        let query = [("invoice", invoice_id), ("expand[]", "data.payment.payment_intent.latest_charge")];
+        let mut payments = Vec::new();
+        for row in self.all(("v1/invoice_payments", "", &query), None, |row: &InvoicePayment| &row.id).await? {
+            match row.payment {
+                _ if row.status.as_deref() == Some("canceled") => {}
+                InvoicePaymentSource { payment_intent: Some(intent), .. } => payments.push(self.payment(intent).await?),
+                InvoicePaymentSource { charge: Some(charge), .. } => {
+                    payments.push(Payment { charge: Some(self.charge(charge).await?), ..Payment::default() });
+                }
+                _ => {}
+            }
+        }
+        Ok(payments)
+    }
+
+    /// The PaymentIntent behind a charge, refund or dispute.
+    pub async fn payment_intent_of(&self, subject: &Subject) -> Result<Option<String>> {
+        #[derive(Deserialize)]
+        struct Pointer {
+            payment_intent: Link,
+            charge: Link,
+        }
+        let endpoint = match subject.kind {
+            Kind::Charge => "v1/charges/{id}",
+            Kind::Refund => "v1/refunds/{id}",
+            Kind::Dispute => "v1/disputes/{id}",
+            _ => return Ok(Some(subject.id.clone())),
+        };
+        let pointer: Pointer = self.get(endpoint, &subject.id, &[]).await?;
+        match (id_of(pointer.payment_intent), id_of(pointer.charge)) {
+            (None, Some(charge)) => {
+                Ok(id_of(self.get::<Pointer>("v1/charges/{id}", &charge, &[]).await?.payment_intent))
+            }
+            (intent, _) => Ok(intent),
+        }
+    }
+
+    /// The session or invoice that a PaymentIntent paid for.
+    pub async fn paid_by(&self, intent_id: &str) -> Result<Option<Subject>> {
+        if let Some(session) = self.sessions_where(&[("payment_intent", intent_id)]).await?.pop() {
+            return Ok(Some(Subject::new(Kind::Session, session.id)));
+        }
+        let query = [("payment[type]", "payment_intent"), ("payment[payment_intent]", intent_id)];
+        let mut payments: List<InvoicePayment> = self.page("v1/invoice_payments", "", &query, None).await?;
+        Ok(payments.data.pop().and_then(|payment| id_of(payment.invoice)).map(|id| Subject::new(Kind::Invoice, id)))
+    }
+}

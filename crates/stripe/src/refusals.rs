@@ -1,0 +1,35 @@
+//! Remembers which calls Stripe refuses, so that a backlog does not hammer it with a bad key.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use crate::{Error, Result};
+
+pub(crate) const PROBE_EVERY: Duration = Duration::from_secs(4);
+
+/// An account and an endpoint: a missing permission or a disconnected account must not stop other calls.
+pub(crate) type Call = (Option<String>, String);
+
+#[derive(Default)]
+pub(crate) struct Refusals(Mutex<HashMap<Call, (Instant, Error)>>);
+
+impl Refusals {
+    /// Gives the last refusal again, except to one caller in each interval, who probes.
+    pub(crate) fn check(&self, call: &Call) -> Result<()> {
+        match self.0.lock().expect("never poisoned").get_mut(call) {
+            Some((since, refusal)) if since.elapsed() < PROBE_EVERY => return Err(refusal.clone()),
+            Some((since, _)) => *since = Instant::now(),
+            None => {}
+        }
+        Ok(())
+    }
+
+    pub(crate) fn note(&self, call: Call, error: Option<&Error>) {
+        let mut refused = self.0.lock().expect("never poisoned");
+        match error {
+            Some(refusal @ Error::Refused { .. }) => refused.insert(call, (Instant::now(), refusal.clone())),
+            _ => refused.remove(&call),
+        };
+    }
+}

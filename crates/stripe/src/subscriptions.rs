@@ -1,0 +1,38 @@
+//! Subscriptions.
+
+use oncepaid_core::Metadata;
+use oncepaid_core::facts::SubscriptionFacts;
+use serde::Deserialize;
+
+use crate::wire::{Item, Link, id_of};
+use crate::{Client, List, Result};
+
+#[derive(Deserialize)]
+struct Subscription {
+    id: String,
+    status: String,
+    created: i64,
+    trial_end: Option<i64>,
+    customer: Link,
+    metadata: Option<Metadata>,
+    items: List<Item>,
+}
+
+impl Client {
+    /// A subscription with all of its items, and without its origin.
+    pub async fn subscription(&self, id: &str) -> Result<SubscriptionFacts> {
+        let subscription: Subscription = self.get("v1/subscriptions/{id}", id, &[]).await?;
+        let more = ("v1/subscription_items", "", &[("subscription", id)][..]);
+        let items = self.all(more, Some(subscription.items), |item| &item.id).await?;
+        Ok(SubscriptionFacts {
+            id: subscription.id,
+            status: subscription.status,
+            created: subscription.created,
+            trial_end: subscription.trial_end,
+            customer_id: id_of(subscription.customer),
+            metadata: subscription.metadata.unwrap_or_default(),
+            items: items.into_iter().map(|item| item.into_line(true)).collect(),
+            origin: None,
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! Shapes that several of Stripe's objects share. Unknown fields are ignored throughout.
+
+use std::marker::PhantomData;
+
+use oncepaid_core::{Metadata, facts};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+/// An object, or only its ID. Hand-written because `#[serde(untagged)]` would buffer every field that we ignore.
+#[derive(Clone, Debug)]
+pub(crate) enum Expandable<T> {
+    Id(String),
+    Object(T),
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Expandable<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> Visitor<'de> for Either<T> {
+            type Value = Expandable<T>;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("an ID or an object")
+            }
+
+            fn visit_str<E>(self, id: &str) -> Result<Self::Value, E> {
+                Ok(Expandable::Id(id.to_owned()))
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+                T::deserialize(MapAccessDeserializer::new(map)).map(Expandable::Object)
+            }
+        }
+
+        deserializer.deserialize_any(Either(PhantomData))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Identified {
+    pub id: String,
+}
+
+/// A reference of which only the ID matters.
+pub(crate) type Link = Option<Expandable<Identified>>;
+
+pub(crate) fn id_of(link: Link) -> Option<String> {
+    link.map(|(Expandable::Id(id) | Expandable::Object(Identified { id }))| id)
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Price {
+    id: String,
+    product: Link,
+    lookup_key: Option<String>,
+    metadata: Option<Metadata>,
+    unit_amount: Option<i64>,
+    recurring: Option<Recurring>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Recurring {
+    interval: Option<String>,
+    interval_count: Option<i64>,
+}
+
+impl From<Price> for facts::Price {
+    fn from(price: Price) -> Self {
+        let interval_secs = price.recurring.map(|recurring| {
+            let days = match recurring.interval.as_deref() {
+                Some("day") => 1,
+                Some("week") => 7,
+                Some("month") => 31,
+                _ => 366,
+            };
+            recurring.interval_count.unwrap_or(1).saturating_mul(days * 86_400)
+        });
+        Self {
+            id: price.id,
+            product_id: id_of(price.product),
+            lookup_key: price.lookup_key,
+            metadata: price.metadata.unwrap_or_default(),
+            unit_amount: price.unit_amount,
+            interval_secs,
+        }
+    }
+}
+
+/// A session's line item, or a subscription's item.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Item {
+    pub id: String,
+    price: Option<Price>,
+    description: Option<String>,
+    quantity: Option<i64>,
+    amount_total: Option<i64>,
+    metadata: Option<Metadata>,
+    current_period_start: Option<i64>,
+    current_period_end: Option<i64>,
+}
+
+impl Item {
+    pub(crate) fn into_line(self, recurring: bool) -> facts::Line {
+        let period = self.current_period_start.zip(self.current_period_end);
+        facts::Line {
+            period: period.map(|(start, end)| facts::Period {
+                item_id: Some(self.id.clone()),
+                start,
+                end,
+                credited: false,
+            }),
+            id: self.id,
+            price: self.price.map(Into::into),
+            description: self.description,
+            quantity: self.quantity.unwrap_or(1),
+            amount: self.amount_total.unwrap_or(0),
+            metadata: self.metadata.unwrap_or_default(),
+            recurring,
+        }
+    }
+
+    pub(crate) fn has_recurring_price(&self) -> bool {
+        self.price.as_ref().is_some_and(|price| price.recurring.is_some())
+    }
+}
