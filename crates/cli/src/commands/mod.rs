@@ -1,6 +1,8 @@
 //! The commands, each in its own module with its `Args` and `run`.
 
 mod adjust;
+mod audit;
+mod check;
 mod completions;
 mod dismiss;
 mod history;
@@ -46,6 +48,10 @@ pub enum Command {
     Adjust(adjust::Args),
     /// List what operators have done, newest first
     History(history::Args),
+    /// Check the data: one grant an order, balances equal to the ledger, nothing stuck
+    Audit(audit::Args),
+    /// Probe a Stripe webhook endpoint that you own, with a few harmless requests
+    Check(check::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -65,6 +71,8 @@ impl Command {
             Self::Dismiss(args) => dismiss::run(args, output).await,
             Self::Adjust(args) => adjust::run(args, output).await,
             Self::History(args) => history::run(args, output).await,
+            Self::Audit(args) => audit::run(args, output).await,
+            Self::Check(args) => check::run(args, output).await,
             Self::Completions(args) => completions::run(args),
         }
     }

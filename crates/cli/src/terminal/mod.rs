@@ -1,6 +1,7 @@
 //! Talking to the person or script at the terminal.
 
 mod consent;
+mod findings;
 mod ids;
 mod listing;
 mod output;

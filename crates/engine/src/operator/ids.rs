@@ -6,6 +6,7 @@ use oncepaid_core::Kind;
 use oncepaid_core::text::storable;
 
 use super::Refusal;
+use super::finding::some_of;
 
 /// Trimmed, and without blanks or repeats.
 pub fn tidy(ids: &[String]) -> Vec<String> {
@@ -39,13 +40,9 @@ pub fn kind_by_prefix(id: &str) -> Option<Kind> {
 
 /// Turns a whole request down if any of its IDs is `unknown`, naming the first few.
 pub fn refuse_unknown(unknown: &[String], problem: &str) -> Result<(), Refusal> {
-    const NAMED: usize = 5;
     if unknown.is_empty() {
         return Ok(());
     }
-    let mut list = unknown[..unknown.len().min(NAMED)].join(", ");
-    if unknown.len() > NAMED {
-        list += &format!(" and {} more", unknown.len() - NAMED);
-    }
+    let list = some_of(unknown, unknown.len());
     Err(Refusal::NotFound(format!("{list}: {problem}. Nothing was changed")))
 }

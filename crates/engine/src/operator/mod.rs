@@ -1,13 +1,16 @@
 //! What operators can ask and do. The command line and the web console both call these, and only present the results.
 
 mod adjust;
+mod audit;
 mod dismiss;
 mod dispatch;
+mod finding;
 mod ids;
 pub mod import;
 mod lists;
 mod named;
 mod next_step;
+mod probe;
 mod redeliver;
 mod replay;
 mod selection;
@@ -25,8 +28,10 @@ use serde::Serialize;
 pub use adjust::{Adjusted, Adjustment};
 pub use dismiss::Dismissal;
 pub use dispatch::{Dispatched, Settled};
+pub use finding::{Finding, Level};
 pub use lists::Page;
 pub use next_step::NextStep;
+pub use probe::Probe;
 pub use redeliver::{Redelivered, Redelivery};
 pub use replay::{Replay, Replayed, Scope};
 pub use selection::Selection;

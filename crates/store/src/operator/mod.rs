@@ -1,6 +1,7 @@
 //! The operator's reports and changes. Look-ups are keyed, and whatever can be long is read a page at a time.
 
 pub mod actions;
+pub mod audit;
 pub mod deliveries;
 pub mod grants;
 pub mod history;

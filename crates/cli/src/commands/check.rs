@@ -1,0 +1,52 @@
+//! `oncepaid check`: probes a Stripe webhook endpoint, oncepaid's or any other of yours.
+
+use anyhow::{Result, bail};
+use oncepaid_engine::operator::{Finding, Operator, Probe};
+use oncepaid_service::settings::{DatabaseArgs, secret};
+use secrecy::{ExposeSecret, SecretString};
+
+use crate::connect;
+use crate::exit::{Verdict, WrongCall};
+use crate::terminal::Output;
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// The address of an endpoint that you own
+    url: String,
+    /// Also send one harmless signed event twice, and if the endpoint is oncepaid's, follow it to a worker
+    #[arg(long)]
+    signed: bool,
+    /// The endpoint's signing secret, for --signed; of several, the first is used
+    #[arg(long, env = "STRIPE_WEBHOOK_SECRET", value_parser = secret)]
+    stripe_webhook_secret: Option<SecretString>,
+    /// The endpoint's database, in which to follow the signed event
+    #[arg(long, env = "DATABASE_URL", value_parser = secret)]
+    database_url: Option<SecretString>,
+}
+
+pub async fn run(args: Args, output: Output) -> Result<Verdict> {
+    let secrets = args.stripe_webhook_secret.iter().flat_map(|secrets| secrets.expose_secret().split(','));
+    let secret = secrets.map(str::trim).find(|secret| !secret.is_empty()).map(SecretString::from);
+    if args.signed && secret.is_none() {
+        bail!(WrongCall("--signed needs the endpoint's signing secret in STRIPE_WEBHOOK_SECRET".into()));
+    }
+    let spinner = output.progress("Probing; findings:", None);
+    let Probe { mut findings, recorded_event, .. } =
+        Probe::run(&args.url, secret.as_ref().filter(|_| args.signed)).await?;
+    spinner.set_position(findings.len() as u64);
+    if let Some(event_id) = recorded_event {
+        findings.extend(trace(args.database_url, &event_id).await.unwrap_or_else(|error| {
+            let detail = format!("Cannot follow the event to a worker: {error:#}");
+            vec![Finding::warning("worker", detail, "Set DATABASE_URL to the endpoint's database")]
+        }));
+    }
+    drop(spinner);
+    output.findings(&findings)
+}
+
+async fn trace(database_url: Option<SecretString>, event_id: &str) -> Result<Vec<Finding>> {
+    let Some(database_url) = database_url else { bail!("DATABASE_URL is not set") };
+    let db = connect::database(&DatabaseArgs { database_url })?;
+    db.check().await?;
+    Operator::new(db, None, String::new()).trace_probe(event_id).await
+}

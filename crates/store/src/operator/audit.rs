@@ -1,0 +1,135 @@
+//! The invariants, checked by queries that share nothing with the code that upholds them.
+//!
+//! Each is one statement, and so sees one moment, however busy the workers are.
+
+use sqlx::PgConnection;
+
+use crate::Result;
+
+/// One breach of an invariant. Each query gives the first five.
+#[derive(Clone, Debug)]
+pub struct Breach {
+    pub id: String,
+    /// How many there are in all.
+    pub total: i64,
+}
+
+/// Orders with two grants, and payments with two granted orders.
+pub async fn double_grants(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"select id as "id!", count(*) over () as "total!" from (
+               select order_id as id from oncepaid.ledger where kind = 'grant' and order_id is not null
+               group by 1 having count(*) > 1
+               union all
+               select payment_intent_id from oncepaid.order_records
+               where payment_intent_id is not null and fulfilled_at is not null group by 1 having count(*) > 1
+           ) breaches order by id limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// An active order has given its user exactly its credits, expiry aside; any other order nets to nothing.
+pub async fn wrong_credits(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"select id as "id!", count(*) over () as "total!" from (
+               select order_id as id from (
+                   select order_id, user_id, amount, kind = 'expire' as is_expiry, false as is_active
+                   from oncepaid.ledger where order_id is not null
+                   union all
+                   select id, user_id, -(terms ->> 'credits')::bigint, false, true
+                   from oncepaid.order_records where standing = 'active' and terms is not null
+               ) movements group by order_id, user_id
+               having sum(amount) <> case when bool_or(is_active)
+                                          then coalesce(sum(amount) filter (where is_expiry), 0) else 0 end
+           ) breaches order by id limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Users whose balance is not the sum of their ledger entries.
+pub async fn wrong_balances(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"select id as "id!", count(*) over () as "total!" from (
+               select id from (select user_id as id, amount from oncepaid.ledger
+                               union all select id, -balance from oncepaid.users) movements
+               group by id having sum(amount) <> 0
+           ) breaches order by id limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Orders and subscriptions whose entitlements are missing, or outlive them.
+pub async fn wrong_access(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"with sources as (
+               select id, user_id, terms -> 'access' as access from oncepaid.order_records where standing = 'active'
+               union all select id, user_id, access from oncepaid.subscriptions where standing = 'active'
+           ), owed as (
+               select id as source_id, user_id, jsonb_array_elements_text(access -> 'entitlements') collate "C" as entitlement
+               from sources where user_id is not null and access is not null
+           )
+           select source_id as "id!", count(*) over () as "total!"
+           from owed full join oncepaid.access_grants live using (source_id, user_id, entitlement)
+           where owed.source_id is null or live.source_id is null group by source_id order by 1 limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Orders and subscriptions with a licence key that is missing, or whose status is not theirs.
+pub async fn wrong_licenses(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"with sources as (
+               select id, standing, terms -> 'access' as access from oncepaid.order_records
+               union all select id, standing, access from oncepaid.subscriptions
+           ), owed as (
+               select id as source_id, standing, (jsonb_array_elements(access -> 'licenses') ->> 'key') collate "C" as key
+               from sources where standing is not null and access is not null
+           )
+           select source_id as "id!", count(*) over () as "total!"
+           from owed full join oncepaid.license_keys issued using (source_id, key)
+           where issued.status is distinct from coalesce(owed.standing, 'revoked') group by source_id order by 1 limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Unpaid orders and unsent deliveries that no job will come back to.
+pub async fn stranded(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"select id as "id!", count(*) over () as "total!" from (
+               select id, array[id, session_alias, invoice_id] as subjects
+               from oncepaid.order_records where status = 'awaiting_payment'
+               union select coalesce(order_id, stream), array[stream] from oncepaid.effects where state = 'pending'
+           ) waiting where not exists (select from oncepaid.jobs where subject = any(subjects))
+           order by id limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// The subjects of jobs that have been due for longer than `minutes`.
+pub async fn overdue(connection: &mut PgConnection, minutes: i32) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"select subject as "id!", count(*) over () as "total!" from oncepaid.jobs j
+           where run_at < now() - make_interval(mins => $1)
+             and not exists (select from oncepaid.claims c where c.subject = j.subject and expires_at > now())
+             -- A large replay or reconcile is behind by design, and is stuck only if nothing moves.
+             and (lane <> 'backfill'
+                  or not exists (select from oncepaid.attempts where at > now() - make_interval(mins => $1)))
+           order by run_at limit 5"#,
+        minutes,
+    )
+    .fetch_all(connection)
+    .await?)
+}
