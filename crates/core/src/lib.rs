@@ -8,6 +8,7 @@ pub mod effect;
 pub mod facts;
 mod job;
 mod keys;
+pub mod money;
 pub mod notice;
 pub mod order;
 mod outbox;

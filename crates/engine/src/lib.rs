@@ -1,3 +1,4 @@
 //! The fulfilment pipeline, its effects and the operator's actions.
 
+pub mod effects;
 pub mod operator;

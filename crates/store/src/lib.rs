@@ -2,6 +2,7 @@
 
 pub mod api;
 mod db;
+pub mod deliveries;
 mod error;
 pub mod events;
 pub mod installation;

@@ -9,9 +9,11 @@ mod refusals;
 mod sessions;
 mod subscriptions;
 mod wire;
+mod writes;
 
 pub use client::{API_VERSION, Client, Gate, Query};
 pub use error::{Error, Result};
 pub use invoices::Invoice;
 pub use list::List;
 pub use sessions::{ListedSession, SessionPage};
+pub use writes::{Stamp, Written};

@@ -1,0 +1,68 @@
+//! The buyer's email: one message for each fulfilled order.
+
+mod server;
+mod smtp;
+mod templates;
+
+use anyhow::{Context, Result};
+use lettre::Message;
+use lettre::message::header::{HeaderName, HeaderValue};
+use lettre::message::{Mailbox, MultiPart};
+use oncepaid_core::config::Email;
+use oncepaid_core::effect::Receipt;
+use secrecy::SecretString;
+
+use super::Sent;
+
+pub(super) struct Mailer {
+    from: Mailbox,
+    reply_to: Option<Mailbox>,
+    templates: templates::Templates,
+    relay: smtp::Relay,
+}
+
+fn mailbox(key: &str, text: &str) -> Result<Mailbox> {
+    let form = "\"Shop <shop@example.com>\", with quotes around a name that has punctuation";
+    text.trim().parse().ok().with_context(|| format!("[email] {key} is not an address. Write it as {form}"))
+}
+
+impl Mailer {
+    pub(super) fn new(email: &Email, smtp_url: Option<&SecretString>) -> Result<Self> {
+        let from = mailbox("from", &email.from)?;
+        let domain = from.email.domain();
+        Ok(Self {
+            reply_to: email.reply_to.as_deref().map(|text| mailbox("reply_to", text)).transpose()?,
+            templates: templates::Templates::new(email, from.name.as_deref().unwrap_or(domain))?,
+            relay: smtp::Relay::new(server::Server::parse(smtp_url)?, domain),
+            from,
+        })
+    }
+
+    pub(super) async fn send(&self, key: &str, receipt: &Receipt) -> Result<Sent, Sent> {
+        let redeliver = format!("oncepaid redeliver {} --to ADDRESS", receipt.order.id);
+        let to: Mailbox = receipt.to.as_deref().and_then(|to| to.trim().parse().ok()).ok_or_else(|| {
+            let text = format!("The order has no usable email address. Run `{redeliver}`, or dismiss this job.");
+            Sent::held("no_address", text)
+        })?;
+        let message = self.compose(key, to, receipt).map_err(|error| {
+            let remedy = "Mend the template, restart the workers and replay this job";
+            Sent::held("email_template", format!("The email could not be written: {error}. {remedy}."))
+        })?;
+        self.relay.send(&message, &redeliver).await
+    }
+
+    fn compose(&self, key: &str, to: Mailbox, receipt: &Receipt) -> Result<Message> {
+        let rendered = self.templates.render(receipt)?;
+        let mut message = Message::builder()
+            .from(self.from.clone())
+            .to(to)
+            .subject(rendered.subject)
+            // The same on each attempt, so that mailboxes drop a repeat.
+            .message_id(Some(format!("<{key}@{}>", self.from.email.domain())))
+            .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into()));
+        if let Some(reply_to) = &self.reply_to {
+            message = message.reply_to(reply_to.clone());
+        }
+        Ok(message.multipart(MultiPart::alternative_plain_html(rendered.text, rendered.html))?)
+    }
+}

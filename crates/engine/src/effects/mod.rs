@@ -1,0 +1,136 @@
+//! Delivers a stream's effects in order: send one, record its answer, and stop at the first failure.
+
+mod email;
+mod http;
+mod writes;
+
+use std::time::Duration;
+
+use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
+use oncepaid_core::{Config, Outcome, Reason};
+use oncepaid_service::crash;
+use oncepaid_store::Db;
+use oncepaid_store::deliveries::{self, Answer, Pending};
+use secrecy::SecretString;
+use serde::de::DeserializeOwned;
+
+/// Effects read at once. A stream rarely has more than one, and a payload can be a whole Stripe event.
+const BATCH: usize = 8;
+/// An unrecorded send is repeated, so its record is worth waiting out a dropped connection for.
+const RECORD_TRIES: u32 = 4;
+const RECORD_PAUSE: Duration = Duration::from_millis(500);
+
+/// The transports that the configuration asks for.
+pub struct Courier {
+    hooks: http::Hooks,
+    mailer: Option<email::Mailer>,
+    stripe: oncepaid_stripe::Client,
+}
+
+/// What came of sending one effect.
+struct Sent {
+    outcome: Outcome,
+    answer: Answer,
+}
+
+impl Sent {
+    fn accepted(status: Option<u16>, detail: impl Into<String>) -> Self {
+        Self {
+            outcome: Outcome::Done,
+            answer: Answer { accepted: true, status, detail: detail.into(), key_spent: false },
+        }
+    }
+
+    fn failed(status: Option<u16>, outcome: Outcome) -> Self {
+        let detail = match &outcome {
+            Outcome::Retry(reason) | Outcome::Snooze(_, reason) | Outcome::Held(reason) => reason.text.clone(),
+            Outcome::Done => String::new(),
+        };
+        Self { outcome, answer: Answer { accepted: false, status, detail, key_spent: false } }
+    }
+
+    fn held(code: &str, text: impl std::fmt::Display) -> Self {
+        Self::failed(None, Outcome::Held(Reason::new(code, text)))
+    }
+}
+
+fn parse<T: DeserializeOwned>(effect: &Pending) -> Result<T, Sent> {
+    serde_json::from_str(&effect.payload).map_err(|error| {
+        let remedy = "Run the same version on every worker, then replay it";
+        Sent::held("unreadable_effect", format!("This worker cannot read the stored payload: {error}. {remedy}."))
+    })
+}
+
+impl Courier {
+    /// Checks every secret, address and template, without connecting anywhere.
+    pub fn new(
+        config: &Config,
+        smtp_url: Option<&SecretString>,
+        stripe: oncepaid_stripe::Client,
+    ) -> anyhow::Result<Self> {
+        Ok(Self {
+            hooks: http::Hooks::new(&config.hooks)?,
+            mailer: config.email.as_ref().map(|email| email::Mailer::new(email, smtp_url)).transpose()?,
+            stripe,
+        })
+    }
+
+    /// The caller holds the stream's claim under `token`, and renews it meanwhile.
+    pub async fn deliver(&self, db: &Db, hook: &str, stream: &str, token: i64) -> Outcome {
+        let drained = self.drain(db, hook, stream, token).await;
+        drained.unwrap_or_else(|error| Outcome::Retry(Reason::new("database", error)))
+    }
+
+    async fn drain(&self, db: &Db, hook: &str, stream: &str, token: i64) -> oncepaid_store::Result<Outcome> {
+        let claim_lost = || Outcome::Snooze(Duration::ZERO, Reason::new("claim_lost", "The worker's lease ran out."));
+        loop {
+            let read = db.run(async |db| deliveries::pending(db, stream, token, BATCH as i64).await).await?;
+            let Some(effects) = read else { return Ok(claim_lost()) };
+            for effect in &effects {
+                crash::point("effect.before_send");
+                let Sent { outcome, answer } = self.send(hook, effect).await.unwrap_or_else(|failure| failure);
+                crash::point("effect.after_send");
+                // A wait can last for days, so only its job tells of it.
+                if matches!(outcome, Outcome::Snooze(..)) {
+                    return Ok(outcome);
+                }
+                crash::point("effect.before_record");
+                let still_claimed = record(db, stream, token, effect, &answer).await?;
+                crash::point("effect.after_record");
+                if !still_claimed {
+                    return Ok(claim_lost());
+                }
+                if outcome != Outcome::Done {
+                    return Ok(outcome);
+                }
+            }
+            // Whatever was staged after the read has a job of its own.
+            if effects.len() < BATCH {
+                return Ok(Outcome::Done);
+            }
+        }
+    }
+
+    async fn send(&self, hook: &str, effect: &Pending) -> Result<Sent, Sent> {
+        let unconfigured = || {
+            let remedy = "Put it back in the config and replay this job, or dismiss it";
+            Sent::held("hook_missing", format!("This worker has nowhere to send {hook:?}. {remedy}."))
+        };
+        match hook {
+            EMAIL_HOOK => self.mailer.as_ref().ok_or_else(unconfigured)?.send(&effect.key, &parse(effect)?).await,
+            REFUND_HOOK | CUSTOMER_CREDIT_HOOK => writes::send(&self.stripe, effect, parse(effect)?).await,
+            _ => self.hooks.named(hook).ok_or_else(unconfigured)?.send(effect).await,
+        }
+    }
+}
+
+async fn record(db: &Db, stream: &str, token: i64, effect: &Pending, answer: &Answer) -> oncepaid_store::Result<bool> {
+    let mut tries = 1;
+    loop {
+        match db.run(async |db| deliveries::record(db, stream, token, effect, answer).await).await {
+            Err(error) if error.is_unreachable() && tries < RECORD_TRIES => tries += 1,
+            recorded => return recorded,
+        }
+        tokio::time::sleep(RECORD_PAUSE).await;
+    }
+}
