@@ -1,4 +1,7 @@
 //! Writing what a previous handler left behind. Each function takes a batch, and changes nothing when repeated.
+//!
+//! The tables grow inside one transaction, unseen by their statistics. So each look-up is a subquery for one row:
+//! as a join, the planner would scan the "empty" table once for every batch.
 
 use serde::Serialize;
 use sqlx::PgConnection;
@@ -35,13 +38,11 @@ impl Row {
     }
 }
 
-/// Keeps other imports out until the transaction ends. The tables grow inside it, unseen by their statistics, so it
-/// also rules out the plans that would scan one for each batch.
+/// Keeps other imports out until the transaction ends, and keeps its look-ups on the indexes.
 pub async fn begin(connection: &mut PgConnection) -> Result<()> {
     sqlx::raw_sql(
         "select pg_advisory_xact_lock(hashtext('oncepaid import'));
-         set local enable_seqscan = off; set local enable_hashjoin = off; set local enable_mergejoin = off;
-         set local enable_bitmapscan = off;",
+         set local enable_seqscan = off;",
     )
     .execute(connection)
     .await?;
@@ -79,12 +80,13 @@ pub async fn mark_orders(connection: &mut PgConnection, rows: &[&Row]) -> Result
                where stored.terms is null and not stored.imported and not stored.refund_staged
                returning id, session_alias, writes
            ), woken as (
-               update oncepaid.jobs set run_at = now() from marked
-               where marked.writes > 1 and subject in (marked.id, marked.session_alias) and run_at is null
+               update oncepaid.jobs set run_at = now()
+               where run_at is null
+                 and subject = any(array(select unnest(array[id, session_alias]) from marked where writes > 1))
            )
            select (select count(*) from marked) as "imported!",
-                  (select count(*) from named join oncepaid.order_records stored using (id)
-                   where stored.terms is not null or stored.refund_staged) as "served_here!""#,
+                  (select count(*) from named where (
+                       select terms is not null or refund_staged from oncepaid.order_records where id = named.id)) as "served_here!""#,
         Json(rows) as _,
     )
     .fetch_one(connection)
@@ -110,8 +112,8 @@ pub async fn open_balances(connection: &mut PgConnection, rows: &[&Row]) -> Resu
            from (
                select distinct on (user_id) user_id, credits
                from jsonb_to_recordset($1) as given(line bigint, user_id text collate "C", credits bigint)
-               where credits <> 0 and not exists (
-                   select from oncepaid.ledger where user_id = given.user_id and kind = 'adjust' and key = $2)
+               where credits <> 0 and (
+                   select id from oncepaid.ledger where user_id = given.user_id and kind = 'adjust' and key = $2) is null
                order by user_id, line
            ) unopened, oncepaid.move_credits(user_id, credits, 'adjust', $2, 'opening balance')"#,
         Json(rows) as _,
@@ -158,11 +160,14 @@ pub async fn first_owner_clash(
         OwnerClash,
         r#"select line as "line!", id as "id!", stored.user_id as "user_id!"
            from jsonb_to_recordset($1) as given(line bigint, customer_id text, user_id text)
-           join oncepaid.customers stored on id = given.customer_id and stored.user_id <> given.user_id
+           cross join lateral (select id, user_id from oncepaid.customers where id = given.customer_id limit 1) stored
+           where stored.user_id <> given.user_id
            union all
            select line, id, stored.user_id
            from jsonb_to_recordset($2) as given(line bigint, subscription_id text, user_id text)
-           join oncepaid.subscriptions stored on id = given.subscription_id and stored.user_id <> given.user_id
+           cross join lateral (
+               select id, user_id from oncepaid.subscriptions where id = given.subscription_id limit 1) stored
+           where stored.user_id <> given.user_id
            order by 1 limit 1"#,
         Json(links) as _,
         Json(subscriptions) as _,
@@ -183,7 +188,9 @@ pub async fn first_balance_clash(connection: &mut PgConnection, rows: &[&Row]) -
         BalanceClash,
         r#"select line as "line!", stored.user_id, amount
            from jsonb_to_recordset($1) as given(line bigint, user_id text, credits bigint)
-           join oncepaid.ledger stored on stored.user_id = given.user_id and kind = 'adjust' and key = $2
+           cross join lateral (
+               select user_id, amount from oncepaid.ledger
+               where user_id = given.user_id and kind = 'adjust' and key = $2 limit 1) stored
            where amount <> credits order by line limit 1"#,
         Json(rows) as _,
         OPENING_KEY,

@@ -4,7 +4,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 /// Stripe's limit for an ID. It also keeps every value within what Postgres can index.
 const MAX_BYTES: usize = 255;
-const NO_VALUE: [&str; 9] = ["", "-", "null", "\\n", "n/a", "#n/a", "na", "nan", "none"];
+const NO_VALUE: [&str; 11] = ["", "-", "NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NA", "NaN", "None"];
+/// What locales put between the digits of a number.
+const SEPARATORS: [char; 7] = [',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}'];
 /// What JSON readers still hold exactly.
 const MAX_CREDITS: u64 = 1 << 53;
 
@@ -16,7 +18,7 @@ pub fn text(cell: &[u8]) -> Result<Option<&str>> {
     let text = quoted.unwrap_or(text).trim();
     ensure!(text.len() <= MAX_BYTES, "is longer than {MAX_BYTES} bytes; look for a quote that is never closed");
     ensure!(!text.contains(char::is_control), "holds a line break or another control character; remove it");
-    Ok(Some(text).filter(|text| !NO_VALUE.iter().any(|mark| text.eq_ignore_ascii_case(mark))))
+    Ok(Some(text).filter(|text| !NO_VALUE.contains(text)))
 }
 
 pub fn stripe_id<'a>(text: &'a str, prefixes: &[&str]) -> Result<&'a str> {
@@ -31,9 +33,9 @@ pub fn stripe_id<'a>(text: &'a str, prefixes: &[&str]) -> Result<&'a str> {
 
 /// Refuses what a spreadsheet has made of an ID, since the grant would go to nobody.
 pub fn user_id(text: &str) -> Result<&str> {
-    let is_reformatted = text.contains(['.', ',', '+']) && text.replace(',', ".").parse::<f64>().is_ok();
+    let is_reformatted = !is_digits(text) && is_digits(&text.replace("E+", "").replace(SEPARATORS, ""));
     ensure!(
-        !is_reformatted || text.strip_prefix('+').is_some_and(is_digits),
+        !is_reformatted,
         "is {text:?}, which looks like an ID that a spreadsheet turned into a number; export the column as text"
     );
     let is_sum =
@@ -53,7 +55,7 @@ pub fn credits(text: &str) -> Result<i64> {
         Some((whole, fraction)) if fraction.len() != 3 && fraction.bytes().all(|digit| digit == b'0') => whole,
         _ => unsigned,
     };
-    let groups: Vec<_> = whole.split([',', '.', ' ', '\'', '’', '\u{a0}', '\u{202f}']).collect();
+    let groups: Vec<_> = whole.split(SEPARATORS).collect();
     let is_grouped = groups.iter().all(|group| is_digits(group))
         && groups[1..].iter().all(|group| group.len() == 3)
         && !(whole.contains(',') && whole.contains('.'));
@@ -90,7 +92,7 @@ mod tests {
 
     #[test]
     fn refuses_user_ids_that_a_spreadsheet_has_changed() {
-        for text in ["1.23457E+17", "1,23457E+17", "1E+17", "42.0", "1,042", "Total"] {
+        for text in ["1.23457E+17", "1,23457E+17", "1E+17", "42.0", "1,042", "1\u{a0}042", "Total"] {
             assert!(user_id(text).is_err(), "{text}");
         }
         for text in ["007", "12e34", "+4915112345678", "ann.lee@example.com", "auth0|5f7c"] {
