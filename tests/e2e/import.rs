@@ -42,7 +42,7 @@ async fn an_import_previews_asks_and_can_be_repeated() {
 #[tokio::test]
 async fn a_bad_row_is_named_and_undoes_the_batches_before_it() {
     let system = System::builder().idle().start().await;
-    let filler: String = (0..6000).map(|number| format!("cs_filler{number},,,,\n")).collect();
+    let filler: String = (0..1200).map(|number| format!("cs_filler{number},,,,\n")).collect();
     for (row, problem) in [
         ("cs_9,,,dan,lots", "whole number"),
         (",cus_1,,dan,", "cus_1 already belongs to user \"ann\""),
@@ -50,7 +50,7 @@ async fn a_bad_row_is_named_and_undoes_the_batches_before_it() {
         (",,,ann,300", "opening balance of 250"),
     ] {
         let refused = import(&system, &format!("{TAKEOVER}{filler}{row}\n"), &["--yes"]).await.expect_code(1);
-        assert!(refused.stderr.contains("row 6006: ") && refused.stderr.contains(problem), "{}", refused.stderr);
+        assert!(refused.stderr.contains("row 1206: ") && refused.stderr.contains(problem), "{}", refused.stderr);
         assert_eq!(stored_rows(&system).await, 0);
     }
 }

@@ -4,12 +4,10 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use oncepaid_engine::operator::import::{self, Changes, Columns, Contents, Sheet};
-use oncepaid_service::settings::DatabaseArgs;
-use oncepaid_store::PgConnection;
+use oncepaid_engine::operator::import::{Changes, Columns, Contents, Sheet};
 use serde::Serialize;
 
-use crate::connect;
+use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::{Consent, Output, Text, count};
 
@@ -24,7 +22,7 @@ pub struct Args {
     #[command(flatten)]
     consent: Consent,
     #[command(flatten)]
-    database: DatabaseArgs,
+    connect: Connect,
 }
 
 #[derive(Serialize)]
@@ -36,8 +34,7 @@ struct Report<'a> {
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let db = connect::database(&args.database)?;
-    db.check().await.map_err(connect::explain)?;
+    let operator = args.connect.operator().await?;
     let failed = || format!("nothing was imported from {}", args.file.display());
     let open = || Sheet::open(File::open(&args.file)?, args.user_column.as_deref());
     let dry_run = args.consent.dry_run;
@@ -50,10 +47,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
 
     let mut sheet = open().with_context(failed)?;
     let progress = output.progress("Importing rows", None);
-    let work = async |connection: &mut PgConnection| {
-        import::apply(connection, &mut sheet, |rows| progress.inc(rows)).await.with_context(failed)
-    };
-    let changes = if dry_run { db.rehearse(work).await? } else { db.transact(work).await? };
+    let changes = operator.import(&mut sheet, dry_run, |rows| progress.inc(rows)).await.with_context(failed)?;
     drop(progress);
 
     let report = Report { dry_run, columns: &sheet.columns, in_file: &sheet.contents, new: &changes };

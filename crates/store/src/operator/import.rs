@@ -1,7 +1,6 @@
 //! Writing what a previous handler left behind. Each function takes a batch, and changes nothing when repeated.
 //!
-//! The tables grow inside one transaction, unseen by their statistics. So each look-up is a subquery for one row:
-//! as a join, the planner would scan the "empty" table once for every batch.
+//! Each look-up is a subquery for one row: as a join, the planner may scan the whole table for every batch.
 
 use serde::Serialize;
 use sqlx::PgConnection;
@@ -46,6 +45,14 @@ pub async fn begin(connection: &mut PgConnection) -> Result<()> {
     )
     .execute(connection)
     .await?;
+    Ok(())
+}
+
+/// Autovacuum cannot see inside the transaction, and a planner that takes a table for empty picks any index at all.
+pub async fn refresh_statistics(connection: &mut PgConnection) -> Result<()> {
+    let analyze = "analyze (skip_locked) oncepaid.order_records (id), oncepaid.customers (id), oncepaid.users (id),
+                   oncepaid.subscriptions (id), oncepaid.ledger (user_id), oncepaid.jobs (subject)";
+    sqlx::raw_sql(analyze).execute(connection).await?;
     Ok(())
 }
 

@@ -12,9 +12,7 @@ use serde::Serialize;
 
 pub use self::columns::{Column, Columns};
 pub use self::sheet::{Contents, Sheet};
-
-/// Large enough that round trips don't matter, and only a few megabytes.
-const BATCH_ROWS: usize = 5000;
+use super::{BATCH, Operator};
 
 /// What an import changed. All but the last are zero when it is repeated.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -22,24 +20,39 @@ pub struct Changes {
     pub orders: u64,
     pub customer_links: u64,
     pub balances: u64,
-    pub credits: i128,
+    pub credits: i64,
     pub subscriptions: u64,
     /// Orders that oncepaid has itself served, and that therefore stay as they are.
     pub orders_served_here: u64,
 }
 
-/// Writes the sheet. The caller's transaction makes it all or nothing.
-pub async fn apply(connection: &mut PgConnection, sheet: &mut Sheet, advance: impl Fn(u64)) -> Result<Changes> {
+impl Operator {
+    /// Imports the whole sheet or nothing. A dry run does the same work, and rolls it back.
+    pub async fn import(&self, sheet: &mut Sheet, dry_run: bool, advance: impl Fn(u64)) -> Result<Changes> {
+        let work = async |connection: &mut PgConnection| {
+            let changes = apply(connection, sheet, advance).await?;
+            self.record(connection, "import", &[], None, &changes).await?;
+            Ok(changes)
+        };
+        if dry_run { self.db.rehearse(work).await } else { self.db.transact(work).await }
+    }
+}
+
+async fn apply(connection: &mut PgConnection, sheet: &mut Sheet, advance: impl Fn(u64)) -> Result<Changes> {
     import::begin(connection).await?;
     let mut changes = Changes::default();
-    loop {
-        let rows = sheet.by_ref().take(BATCH_ROWS).collect::<Result<Vec<_>>>()?;
+    for batch in 1_u64.. {
+        let rows = sheet.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
         if rows.is_empty() {
-            return Ok(changes);
+            break;
         }
         apply_batch(connection, &rows, &mut changes).await?;
         advance(rows.len() as u64);
+        if batch.is_power_of_two() && rows.len() == BATCH {
+            import::refresh_statistics(connection).await?;
+        }
     }
+    Ok(changes)
 }
 
 async fn apply_batch(connection: &mut PgConnection, rows: &[Row], changes: &mut Changes) -> Result<()> {
@@ -53,7 +66,7 @@ async fn apply_batch(connection: &mut PgConnection, rows: &[Row], changes: &mut 
     changes.customer_links += import::link_customers(connection, &links).await?;
     for amount in import::open_balances(connection, &balances).await? {
         changes.balances += 1;
-        changes.credits += i128::from(amount);
+        changes.credits = changes.credits.saturating_add(amount);
     }
     let syncs: Vec<_> = (import::adopt_subscriptions(connection, &subscriptions).await?.into_iter())
         .map(|(id, account)| NewJob {
