@@ -121,7 +121,7 @@ impl Schedule {
                     LostAnswerToIngestCommit => lose_reply(&links.ingest_to_postgres, b"INSERT 0 ").await?,
                     LostAnswerToWorkerCommit => lose_reply(&links.worker_to_postgres, b"COMMIT\0").await?,
                     Silence => {
-                        drop(tokio::join!(silence(&links.ingest_to_postgres), silence(&links.worker_to_postgres)))
+                        tokio::join!(silence(&links.ingest_to_postgres), silence(&links.worker_to_postgres));
                     }
                 }
                 Ok(())

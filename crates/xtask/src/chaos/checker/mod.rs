@@ -231,3 +231,6 @@ fn check_users(history: &History, books: &Books, findings: &mut Findings) {
         findings.add(Flaw::Wrong, format!("{user} {fault} {entitlement}"));
     }
 }
+
+#[cfg(test)]
+mod tests;
