@@ -46,6 +46,16 @@ pub const RABBITMQ: Software = Software {
     formula_family: "rabbitmq",
 };
 
+pub const PGBOUNCER: Software = Software {
+    name: "PgBouncer",
+    variable: "ONCEPAID_PGBOUNCER_BIN",
+    program: "pgbouncer",
+    debian_home: ("/", "usr"),
+    apt_package: "pgbouncer",
+    formula: "pgbouncer",
+    formula_family: "pgbouncer",
+};
+
 impl Software {
     /// The folder that holds its programs.
     pub fn locate(&self) -> Result<PathBuf> {

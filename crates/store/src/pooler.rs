@@ -14,13 +14,15 @@ async fn backend(connection: &mut PgConnection) -> Result<i32> {
 /// Two sessions keep two backends. A transaction pooler lends the first one's backend to the second, or moves it.
 pub(crate) async fn refuse_transaction_mode(first: &mut PgConnection, mut second: PgConnection) -> Result<()> {
     let before = backend(first).await?;
+    // Twice running, since a pooler that lends two backends in turn would otherwise alternate along with us.
+    let again = backend(first).await?;
     // A second session that has to wait for a backend shows that the first one is keeping its own.
     let other = tokio::time::timeout(Duration::from_secs(2), backend(&mut second)).await.ok().transpose()?;
     let after = backend(first).await?;
     if other.is_some() {
         second.close().await?;
     }
-    if other == Some(before) || after != before {
+    if other == Some(before) || again != before || after != before {
         return Err(Error::Setup(
             "DATABASE_URL points at a pooler in transaction mode, which oncepaid cannot use. Use the direct URL or a \
              session-mode pool: on Supabase, the same pooler URL with port 5432 in place of 6543; on PgBouncer, a \

@@ -1,5 +1,6 @@
 //! `oncepaid-ingest` by itself: what it stores, what it refuses, and how it starts and stops.
 
+mod connections;
 mod limits;
 mod outages;
 mod settings;
