@@ -5,6 +5,7 @@ use std::{fs, path::PathBuf, process::Command};
 use oncepaid_devkit::{
     CLI, INGEST, Postgres, Process, System, free_port, install::PGBOUNCER, is_listening, output_of, send,
 };
+use sqlx::{PgPool, postgres::PgConnectOptions};
 use tempfile::TempDir;
 
 use super::event;
@@ -47,7 +48,8 @@ async fn a_session_pooler_works_and_a_transaction_pooler_is_refused() {
     // Two backends lent in turn look like two sessions, to a check that only alternates.
     drop(pgbouncer);
     let _pgbouncer = start_pgbouncer(&postgres, &system, port, 1).await;
-    let clients = sqlx::PgPool::connect(system.env("DATABASE_URL")).await.unwrap();
+    let options: PgConnectOptions = system.env("DATABASE_URL").parse().unwrap();
+    let clients = PgPool::connect_lazy_with(options.extra_float_digits(None));
     for transaction in [clients.begin().await, clients.begin().await] {
         transaction.unwrap().commit().await.unwrap();
     }
