@@ -10,7 +10,10 @@ create table oncepaid.installation (
     config_digest    text,
     -- The scheduled reconcile's watermark, and the end of its last run.
     reconciled_up_to timestamptz,
-    reconciled_at    timestamptz
+    reconciled_at    timestamptz,
+    -- The Stripe reads of that run, which the next one waits to earn back.
+    reconcile_reads  bigint not null default 0,
+    reconciled_thoroughly_at timestamptz
 );
 
 -- A row outlives its body, so that pruning never lets a repeat through.

@@ -51,6 +51,7 @@ create index orders_by_customer on oncepaid.order_records (customer_id, created_
 create index orders_by_subscription on oncepaid.order_records (subscription_id) where subscription_id is not null;
 create index orders_by_user on oncepaid.order_records (user_id, created_at) where user_id is not null;
 create index orders_by_email on oncepaid.order_records ((lower(email) collate "C"), created_at) where email is not null;
+create index orders_by_account on oncepaid.order_records (account) where account is not null;
 create index orders_by_time on oncepaid.order_records (created_at, id);
 create index orders_by_status on oncepaid.order_records (status, created_at, id) where status <> 'fulfilled';
 
@@ -81,6 +82,7 @@ create table oncepaid.subscriptions (
 );
 create index subscriptions_by_user on oncepaid.subscriptions (user_id);
 create index subscriptions_by_customer on oncepaid.subscriptions (customer_id);
+create index subscriptions_by_account on oncepaid.subscriptions (account) where account is not null;
 create index subscriptions_held on oncepaid.subscriptions (reason_code) where reason_code is not null;
 
 create table oncepaid.customers (

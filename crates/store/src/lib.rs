@@ -7,9 +7,11 @@ mod error;
 pub mod events;
 pub mod installation;
 pub mod jobs;
+pub mod leases;
 pub mod operator;
 mod pooler;
 pub mod pruning;
+pub mod reconciling;
 
 pub use db::{Db, Purpose, Transaction};
 pub use error::{Error, Result};

@@ -16,7 +16,7 @@ const THREE_YEARS_SECS: i64 = 3 * 366 * 86_400;
 /// An invoice as first read. [`Client::invoice_facts`] reads the rest of what it takes to know it.
 #[derive(Debug, Deserialize)]
 pub struct Invoice {
-    id: String,
+    pub(crate) id: String,
     status: Option<String>,
     billing_reason: Option<String>,
     livemode: bool,
@@ -130,7 +130,7 @@ impl Invoice {
         self.billing_reason.as_deref() == Some("subscription_create")
     }
 
-    fn paid_at(&self) -> Option<i64> {
+    pub fn paid_at(&self) -> Option<i64> {
         self.status_transitions.as_ref()?.paid_at
     }
 }

@@ -4,6 +4,7 @@ mod client;
 mod error;
 mod invoices;
 mod list;
+pub mod listings;
 mod payments;
 mod refusals;
 mod sessions;

@@ -8,31 +8,38 @@ use crate::wire::{Item, Link, id_of};
 use crate::{Client, List, Result};
 
 #[derive(Deserialize)]
-struct Subscription {
+pub(crate) struct Subscription {
     id: String,
     status: String,
     created: i64,
     trial_end: Option<i64>,
     customer: Link,
     metadata: Option<Metadata>,
-    items: List<Item>,
+    pub items: List<Item>,
 }
 
-impl Client {
-    /// A subscription with all of its items, and without its origin.
-    pub async fn subscription(&self, id: &str) -> Result<SubscriptionFacts> {
-        let subscription: Subscription = self.get("v1/subscriptions/{id}", id, &[]).await?;
-        let more = ("v1/subscription_items", "", &[("subscription", id)][..]);
-        let items = self.all(more, Some(subscription.items), |item| &item.id).await?;
-        Ok(SubscriptionFacts {
+impl From<Subscription> for SubscriptionFacts {
+    fn from(subscription: Subscription) -> Self {
+        Self {
             id: subscription.id,
             status: subscription.status,
             created: subscription.created,
             trial_end: subscription.trial_end,
             customer_id: id_of(subscription.customer),
             metadata: subscription.metadata.unwrap_or_default(),
-            items: items.into_iter().map(|item| item.into_line(true)).collect(),
+            items: subscription.items.data.into_iter().map(|item| item.into_line(true)).collect(),
             origin: None,
-        })
+        }
+    }
+}
+
+impl Client {
+    /// A subscription with all of its items, and without its origin.
+    pub async fn subscription(&self, id: &str) -> Result<SubscriptionFacts> {
+        let mut subscription: Subscription = self.get("v1/subscriptions/{id}", id, &[]).await?;
+        let more = ("v1/subscription_items", "", &[("subscription", id)][..]);
+        subscription.items.data =
+            self.all(more, Some(std::mem::take(&mut subscription.items)), |item| &item.id).await?;
+        Ok(subscription.into())
     }
 }

@@ -20,6 +20,8 @@ use crate::subscription::Subscription;
 use crate::wallet::Move;
 use crate::{Config, Keys, Metadata, NewJob, Source};
 
+pub use payment::disputed;
+
 pub struct Rules {
     pub config: Config,
     pub cutover: DateTime<Utc>,

@@ -81,7 +81,8 @@ fn refunded(charge: &Charge) -> Result<i64, Reason> {
     Ok(if charge.refunds.is_empty() { charge.amount_refunded } else { charge.amount_refunded.min(standing) })
 }
 
-fn disputed(status: &str) -> Result<Standing, Reason> {
+/// What a dispute in this status does to its order's grants.
+pub fn disputed(status: &str) -> Result<Standing, Reason> {
     match status {
         "warning_needs_response" | "warning_under_review" | "warning_closed" | "won" | "prevented" => {
             Ok(Standing::Active)

@@ -1,0 +1,93 @@
+//! The scheduled reconcile: from the stored watermark, and within Stripe's monthly allowance of reads.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use chrono::TimeDelta;
+use oncepaid_core::{Rules, Source};
+use oncepaid_store::Db;
+use oncepaid_store::reconciling::{self, Schedule};
+use oncepaid_stripe::Client;
+
+use super::lease;
+use crate::reconcile::Reconcile;
+
+const SHORTEST_INTERVAL: Duration = Duration::from_mins(5);
+const LEFT_TO_WEBHOOKS: TimeDelta = TimeDelta::minutes(2);
+const THOROUGH_EVERY: TimeDelta = TimeDelta::days(1);
+
+/// Stripe allows 500 reads for each payment in 30 days, and at least 10,000.
+const ALLOWANCE_PERIOD: Duration = Duration::from_hours(30 * 24);
+const READS_A_PAYMENT: i64 = 500;
+const LEAST_READS: i64 = 10_000;
+/// The rest is for fulfilment and for the seller's own code.
+const OUR_SHARE: f64 = 0.5;
+/// This many payments allow a read a second, which is more than any schedule needs.
+const AMPLE_PAYMENTS: i64 = 10_000;
+
+/// Reconciles if it is time to, and no other worker is doing so.
+pub async fn reconcile_if_due(db: &Db, stripe: &Client, rules: &Rules) -> Result<()> {
+    if due(db, rules).await?.is_some() {
+        lease::alone(db, "chore:reconcile", Duration::ZERO, reconcile(db, stripe, rules)).await?;
+    }
+    Ok(())
+}
+
+async fn due(db: &Db, rules: &Rules) -> Result<Option<Schedule>> {
+    if !rules.config.reconcile.enabled {
+        return Ok(None);
+    }
+    let schedule = db.run(reconciling::schedule).await?;
+    let waited = (schedule.now - schedule.last_at).to_std().unwrap_or_default();
+    if waited < rules.config.reconcile.every.max(SHORTEST_INTERVAL) {
+        return Ok(None);
+    }
+    let payments = db.run(async |db| reconciling::recent_payments(db, AMPLE_PAYMENTS).await).await?;
+    Ok((waited >= time_to_earn(schedule.last_reads, payments)).then_some(schedule))
+}
+
+/// How long our share of the allowance takes to cover `reads`.
+fn time_to_earn(reads: i64, recent_payments: i64) -> Duration {
+    let allowance = (READS_A_PAYMENT * recent_payments).max(LEAST_READS);
+    ALLOWANCE_PERIOD.mul_f64(reads as f64 / (OUR_SHARE * allowance as f64))
+}
+
+async fn reconcile(db: &Db, stripe: &Client, rules: &Rules) -> Result<()> {
+    // Another worker may have finished a run since this one looked.
+    let Some(schedule) = due(db, rules).await? else { return Ok(()) };
+    let until = schedule.now - LEFT_TO_WEBHOOKS;
+    let thorough = schedule.last_thorough_at.is_none_or(|last| schedule.now - last >= THOROUGH_EVERY);
+    let run = Reconcile {
+        db,
+        stripe,
+        rules,
+        source: Source::Scheduled,
+        since: schedule.up_to,
+        until: Some(until),
+        thorough,
+        account: None,
+        dry_run: false,
+        advance: &|_| {},
+    };
+    let report = run.run().await?;
+    db.run(async |db| reconciling::record_run(db, until, report.stripe_reads as i64, thorough).await).await?;
+    for cause in &report.unread {
+        tracing::warn!(cause, "reconcile could not read a list");
+    }
+    tracing::info!(found = report.found(), reads = report.stripe_reads, thorough, "reconciled");
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_idle_shop_affords_hourly_runs_and_a_busy_one_the_shortest_interval() {
+        const QUICK_RUN_READS: i64 = 5;
+        let idle = time_to_earn(QUICK_RUN_READS, 0);
+        assert!(idle < Duration::from_hours(1));
+        assert!(ALLOWANCE_PERIOD.div_duration_f64(idle) * QUICK_RUN_READS as f64 <= 5001.0);
+        assert!(time_to_earn(QUICK_RUN_READS, 200) < SHORTEST_INTERVAL);
+    }
+}

@@ -1,0 +1,171 @@
+//! Compares Stripe's objects with the records, since some events never exist and the rest last only 30 days.
+//!
+//! Stripe lists by creation time alone, so each list starts as far back as its objects can still change.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use chrono::{DateTime, TimeDelta, Utc};
+use oncepaid_core::facts::Facts;
+use oncepaid_core::order::{Standing, Status};
+use oncepaid_core::{Kind, NewJob, Recorded, Request, Source, Subject, disputed, plan};
+use oncepaid_store::reconciling::{self, Finding, OrderState};
+use oncepaid_stripe::listings::{Listed, Refund, Reversal, SubscriptionSummary};
+
+use super::Pass;
+
+/// A session expires within 24 hours. Most other changes come as soon, so a quick run looks back this far for all.
+const SESSION_LIFETIME: TimeDelta = TimeDelta::hours(25);
+/// Stripe retries a declined renewal for up to two months.
+const INVOICE_LIFETIME: TimeDelta = TimeDelta::days(90);
+/// A refund can fail for 30 days.
+const REFUND_LIFETIME: TimeDelta = TimeDelta::days(35);
+/// A bank takes up to three months, and an appeal as long again.
+const DISPUTE_LIFETIME: TimeDelta = TimeDelta::days(180);
+/// Allows for the difference between Stripe's clock and ours, and for a sync that read before it ended.
+const CLOCK_MARGIN_SECS: i64 = 60;
+
+impl Pass<'_> {
+    fn lookback(&self, lifetime: TimeDelta) -> TimeDelta {
+        if self.run.thorough { lifetime } else { SESSION_LIFETIME }
+    }
+
+    async fn orders(&self, ids: Vec<&str>) -> Result<HashMap<String, OrderState>> {
+        Ok(self.run.db.run(async |db| reconciling::orders(db, &ids).await).await?)
+    }
+
+    pub(super) async fn sessions(&mut self) -> Result<()> {
+        let mut pages = self.stripe.list_completed_sessions(self.run.created(SESSION_LIFETIME, DateTime::UNIX_EPOCH));
+        while let Some(page) = self.next_page(&mut pages).await? {
+            let orders = self.orders(page.iter().map(Listed::id).collect()).await?;
+            let stale = page.into_iter().filter(|session| {
+                orders.get(&session.id).is_none_or(|order| is_unpaid(order) && session.payment_status != "unpaid")
+            });
+            let findings = stale.map(|session| {
+                // Nobody asked about this one, so if it was also paid before the cutover it is skipped, not held.
+                let is_early = session.created < self.run.floor().timestamp();
+                let source = if is_early { Source::Scheduled } else { self.run.source };
+                let job = self.job(Subject::new(Kind::Session, session.id), source);
+                Finding { job: NewJob { subject_created: Some(session.created), ..job }, unless_synced_after: None }
+            });
+            self.queue(findings.collect()).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn invoices(&mut self) -> Result<()> {
+        let created = self.run.created(self.lookback(INVOICE_LIFETIME), DateTime::UNIX_EPOCH);
+        let mut pages = self.stripe.list_paid_invoices(created);
+        while let Some(mut page) = self.next_page(&mut pages).await? {
+            let floor = Some(self.run.floor().timestamp());
+            page.retain(|invoice| invoice.subscription_id().is_some() && invoice.paid_at() >= floor);
+            let orders = self.orders(page.iter().map(Listed::id).collect()).await?;
+            let findings = page.iter().filter_map(|invoice| {
+                let job = self.job(Subject::new(Kind::Invoice, invoice.id()), self.run.source);
+                finding(job, orders.get(invoice.id()).map(is_unpaid), invoice.paid_at()?)
+            });
+            self.queue(findings.collect()).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn refunds(&mut self) -> Result<()> {
+        let mut pages = self.stripe.list_refunds(self.run.created(self.lookback(REFUND_LIFETIME), self.run.floor()));
+        while let Some(page) = self.next_page(&mut pages).await? {
+            self.reversals(&page, |refund| &refund.reversal, misses_refund).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn disputes(&mut self) -> Result<()> {
+        let mut pages = self.stripe.list_disputes(self.run.created(self.lookback(DISPUTE_LIFETIME), self.run.floor()));
+        while let Some(page) = self.next_page(&mut pages).await? {
+            self.reversals(&page, |dispute| dispute, misses_dispute).await?;
+        }
+        Ok(())
+    }
+
+    async fn reversals<T: Sync>(
+        &mut self,
+        page: &[T],
+        reversal: fn(&T) -> &Reversal,
+        misses: fn(&OrderState, &T) -> bool,
+    ) -> Result<()> {
+        let paid: Vec<_> = page.iter().filter_map(|row| Some((reversal(row).payment()?, row))).collect();
+        let orders = self.orders(paid.iter().map(|(payment, _)| payment.id.as_str()).collect()).await?;
+        let findings = paid.into_iter().filter_map(|(payment, row)| {
+            let is_stale = orders.get(&payment.id).map(|order| order.status != Status::Skipped && misses(order, row));
+            finding(self.job(payment, Source::Reversal), is_stale, reversal(row).created)
+        });
+        self.queue(findings.collect()).await
+    }
+
+    pub(super) async fn subscriptions(&mut self) -> Result<()> {
+        let created = 0..self.run.until.map_or(i64::MAX, |until| until.timestamp());
+        for mut pages in self.stripe.list_subscriptions(created) {
+            while let Some(page) = self.next_page(&mut pages).await? {
+                let findings = self.changed_subscriptions(page).await?;
+                self.queue(findings).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Plans each one from its row in the list. The plan is thrown away: only a read under the claim may decide.
+    async fn changed_subscriptions(&self, page: Vec<SubscriptionSummary>) -> Result<Vec<Finding>> {
+        let (db, rules) = (self.run.db, self.run.rules);
+        let ids: Vec<_> = page.iter().map(Listed::id).collect();
+        let prices = page.iter().flat_map(|row| &row.facts.items).filter_map(|item| item.price.as_ref());
+        let prices: Vec<_> = prices.map(|price| price.id.as_str()).collect();
+        let mut stored = db.run(async |db| reconciling::subscriptions(db, &ids).await).await?;
+        let lookup_keys = db.run(async |db| reconciling::lookup_keys(db, &prices).await).await?;
+
+        let mut recorded = Recorded { lookup_keys, ..Recorded::default() };
+        let findings = page.into_iter().filter_map(|SubscriptionSummary { facts, has_more_items }| {
+            let job = self.job(Subject::new(Kind::Subscription, &facts.id), self.run.source);
+            recorded.subscription = stored.remove(&facts.id);
+            let is_stale = match &recorded.subscription {
+                None => facts.created >= rules.cutover.timestamp(),
+                Some(stored) if !stored.adopted => false,
+                Some(stored) => {
+                    recorded.first_order_rejected = stored.reason_code.as_deref() == Some("rejected");
+                    let facts = Facts { order: None, subscription: Some(facts) };
+                    let changes = plan(&facts, &recorded, &Request::default(), rules, Utc::now());
+                    has_more_items || changes.subscription.is_some()
+                }
+            };
+            is_stale.then_some(Finding { job, unless_synced_after: None })
+        });
+        Ok(findings.collect())
+    }
+}
+
+/// `is_stale` is none when there is no order, as there never will be for some of what happened at `happened_at`.
+fn finding(job: NewJob, is_stale: Option<bool>, happened_at: i64) -> Option<Finding> {
+    let unless_synced_after = is_stale.is_none().then_some(happened_at + CLOCK_MARGIN_SECS);
+    (is_stale != Some(false)).then_some(Finding { job, unless_synced_after })
+}
+
+fn is_unpaid(order: &OrderState) -> bool {
+    matches!(order.status, Status::AwaitingPayment | Status::PaymentFailed)
+}
+
+fn misses_refund(order: &OrderState, refund: &Refund) -> bool {
+    let has_failed = matches!(refund.reversal.status.as_deref(), Some("failed" | "canceled"));
+    refund.reversal.charge_totals().is_none_or(|charge| {
+        // The charge's own total can lag behind a refund's failure.
+        order.amount_refunded != charge.amount_refunded
+            || (has_failed && order.amount_refunded > charge.amount - refund.amount)
+    })
+}
+
+fn misses_dispute(order: &OrderState, dispute: &Reversal) -> bool {
+    let recorded = match order.reason_code.as_deref() {
+        Some("refunded") => return false,
+        Some("unknown_status") => None,
+        Some("disputed") => Some(Standing::Suspended),
+        Some("dispute_lost") => Some(Standing::Revoked),
+        _ => Some(Standing::Active),
+    };
+    recorded != disputed(dispute.status.as_deref().unwrap_or_default()).ok()
+}
