@@ -18,6 +18,8 @@ use crate::{health::Checked, problem::Problem, settings::Settings};
 
 /// One batch can be on its way while another waits for the disk. More writers would only make batches smaller.
 const WRITERS: usize = 2;
+/// A statement costs Postgres as much as several events, so fewer than this wait for the write in progress to end.
+const MIN_OVERLAPPING_EVENTS: usize = 32;
 const MAX_BATCH_EVENTS: usize = 256;
 /// Well inside the 10 s that Stripe waits. An event stored after its 503 is simply a repeat when it comes again.
 const DEADLINE: Duration = Duration::from_secs(4);
@@ -63,14 +65,17 @@ impl Recorder {
 async fn write_batches(writer: Arc<Writer>, mut waiting: mpsc::Receiver<Waiting>, checked: Checked) {
     checked.wait().await;
     let mut writes = JoinSet::new();
+    let mut batch = Vec::new();
     loop {
-        let mut batch = Vec::new();
+        let room = MAX_BATCH_EVENTS - batch.len();
         tokio::select! {
             Some(written) = writes.join_next() => written.expect("a write does not panic"),
-            1.. = waiting.recv_many(&mut batch, MAX_BATCH_EVENTS), if writes.len() < WRITERS => {
-                writes.spawn(writer.clone().write(batch));
-            }
+            1.. = waiting.recv_many(&mut batch, room), if writes.len() < WRITERS => {}
             else => return,
+        }
+        let enough = if writes.is_empty() { 1 } else { MIN_OVERLAPPING_EVENTS };
+        if batch.len() >= enough {
+            writes.spawn(writer.clone().write(std::mem::take(&mut batch)));
         }
     }
 }

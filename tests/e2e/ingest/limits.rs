@@ -71,17 +71,17 @@ async fn stalled_large_bodies_are_shed_or_timed_out_while_events_get_through() {
 }
 
 #[tokio::test]
-async fn ten_times_the_capacity_is_shed_and_every_200_is_stored() {
+async fn load_far_beyond_capacity_is_shed_and_every_200_is_stored() {
     let system = System::builder().workers(0).env("ONCEPAID_MAX_WAITING_EVENTS", "10").start().await;
     let stall = stall_writes(&system).await;
     let deliver = async |n| {
         let id = format!("evt_{n}");
         (system.webhook(event(&id)).send().await.unwrap(), id)
     };
-    let mut answers: FuturesUnordered<_> = (0..300).map(deliver).collect();
+    let mut answers: FuturesUnordered<_> = (0..250).map(deliver).collect();
 
-    // The queue and the two batches being written hold 30 at most. The rest do not wait for Postgres.
-    for _ in 0..270 {
+    // The queue and the two batches being written hold fewer than 65. The rest do not wait for Postgres.
+    for _ in 0..185 {
         let (response, _) = answers.next().await.unwrap();
         assert_eq!(response.status(), 503);
         assert_eq!(response.headers()["retry-after"], "1");
@@ -91,7 +91,7 @@ async fn ten_times_the_capacity_is_shed_and_every_200_is_stored() {
         answers.filter_map(async |(response, id)| (response.status() == 200).then_some(id)).collect().await;
     let stored = system.db.column("select id from oncepaid.events").await;
     assert!(accepted.iter().all(|id| stored.contains(&id.as_str().into())));
-    assert!((1..=30).contains(&stored.len()), "{} stored", stored.len());
+    assert!((1..65).contains(&stored.len()), "{} stored", stored.len());
     assert_eq!(send(system.webhook(event("evt_after"))).await.0, 200);
 }
 
