@@ -9,6 +9,8 @@
 //! assert_eq!(system.balance("u_1").await, 100);
 //! ```
 
+mod effects;
 mod harness;
 mod import;
 mod ingest;
+mod worker;

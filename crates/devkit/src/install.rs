@@ -56,6 +56,17 @@ pub const PGBOUNCER: Software = Software {
     formula_family: "pgbouncer",
 };
 
+// Homebrew has no formula for it; `pipx install aiosmtpd` puts it on `PATH`.
+pub const AIOSMTPD: Software = Software {
+    name: "The mail server aiosmtpd (`pipx install aiosmtpd`)",
+    variable: "ONCEPAID_AIOSMTPD_BIN",
+    program: "aiosmtpd",
+    debian_home: ("/", "usr"),
+    apt_package: "python3-aiosmtpd",
+    formula: "pipx",
+    formula_family: "aiosmtpd",
+};
+
 impl Software {
     /// The folder that holds its programs.
     pub fn locate(&self) -> Result<PathBuf> {

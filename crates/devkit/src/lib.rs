@@ -4,6 +4,7 @@
 //! Servers return errors, which a person may have to act on. [`System`] and its helpers panic, as assertions do.
 
 mod binaries;
+mod certificate;
 mod database;
 pub mod install;
 mod net;
@@ -17,6 +18,7 @@ mod system;
 mod wait;
 
 pub use binaries::{Binaries, CLI, INGEST, Output, Service, WORKER};
+pub use certificate::Certificate;
 pub use database::{Database, quote};
 pub use net::{free_port, http_client, is_listening};
 pub use postgres::Postgres;
@@ -27,6 +29,14 @@ pub use rabbitmq::RabbitMq;
 pub use receiver::{Answer, Call, HOOK_SECRET, Receiver};
 pub use system::{API_TOKEN, Builder, System, TEST_AMQP_URL, TEST_DATABASE_URL, WEBHOOK_SECRET, send};
 pub use wait::{PATIENCE, try_until, until, until_within};
+
+/// Fails unless `text` contains every one of `parts`.
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}
 
 /// Runs `work` to its end from a destructor. It may fail, since a test may have stopped the server concerned.
 fn clean_up(work: impl Future<Output = anyhow::Result<()>> + Send) {

@@ -1,12 +1,11 @@
 //! Poolers and TLS. Every binary connects through the same code, so ingest and `migrate` stand for all three.
 
-use std::{fs, path::PathBuf, process::Command};
+use std::fs;
 
 use oncepaid_devkit::{
-    CLI, INGEST, Postgres, Process, System, free_port, install::PGBOUNCER, is_listening, output_of, send,
+    CLI, Certificate, INGEST, Postgres, Process, System, free_port, install::PGBOUNCER, is_listening, send,
 };
 use sqlx::{PgPool, postgres::PgConnectOptions};
-use tempfile::TempDir;
 
 use super::event;
 
@@ -55,27 +54,6 @@ async fn a_session_pooler_works_and_a_transaction_pooler_is_refused() {
     }
     let error = system.cli(&["migrate"]).await.expect_code(1).text();
     assert!(error.contains("transaction mode"), "{error}");
-}
-
-/// A self-signed certificate for 127.0.0.1, and its key.
-struct Certificate(TempDir);
-
-impl Certificate {
-    async fn new() -> Self {
-        let dir = TempDir::new().unwrap();
-        let mut openssl = Command::new("openssl");
-        openssl.current_dir(&dir).args(
-            "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=test -keyout server.key -out server.crt \
-             -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE"
-                .split(' '),
-        );
-        output_of(openssl).await.unwrap();
-        Self(dir)
-    }
-
-    fn file(&self, name: &str) -> PathBuf {
-        self.0.path().join(name)
-    }
 }
 
 #[tokio::test]

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::System;
-use crate::{PATIENCE, quote, try_until};
+use crate::{PATIENCE, quote, try_until, until};
 
 impl System {
     /// The order's row in `oncepaid.orders`, or null.
@@ -48,6 +48,33 @@ impl System {
     /// The first unfinished jobs, for a failure's message.
     pub async fn jobs(&self) -> Vec<Value> {
         self.db.rows("select * from oncepaid.jobs order by id limit 10").await
+    }
+
+    /// Waits for a job that meets an SQL condition, and returns its row.
+    pub async fn wait_for_job(&self, condition: &str) -> Value {
+        let (query, mut job) = (format!("select j from oncepaid.jobs j where {condition}"), Value::Null);
+        let waited = try_until(PATIENCE, &query, async || {
+            job = self.db.value(&query).await;
+            !job.is_null()
+        });
+        if let Err(error) = waited.await {
+            panic!("{error}\njobs: {:#}", Value::from(self.jobs().await));
+        }
+        job
+    }
+
+    /// Makes a failing subject's failures four days old, and waits until its jobs are held.
+    pub async fn fail_for_days(&self, subject: &str) {
+        let unheld = format!("subject = {} and run_at is not null", quote(subject));
+        let age = format!(
+            "update oncepaid.jobs set failing_since = now() - interval '4 days', run_at = now()
+             where {unheld} and failures > 0 and failing_since > now() - interval '1 day'"
+        );
+        until(&format!("{subject} is held"), async || {
+            self.db.execute(&age).await;
+            self.db.count(&format!("oncepaid.jobs where {unheld}")).await == 0
+        })
+        .await;
     }
 
     /// Waits until no job is running or due within five seconds. Held jobs and slow schedules do not count.
