@@ -6,7 +6,7 @@ create table oncepaid.installation (
     -- Licence keys and delivery keys derive from this, so a restored backup makes the same ones.
     secret           bytea not null,
     installed_at     timestamptz not null default now(),
-    -- The configuration under which held orders were last retried.
+    -- The configuration of the worker that started last. What was held under another is retried.
     config_digest    text,
     -- The scheduled reconcile's watermark, and the end of its last run.
     reconciled_up_to timestamptz,

@@ -18,6 +18,8 @@ create table oncepaid.order_records (
         'revoked', 'suspended', 'rejected', 'imported')),
     reason_code       text,
     reason            text,
+    -- The digest of the configuration under which it was held.
+    held_under        text,
     -- The state of the grants, which a hold leaves as it was. Null until there are terms, or an import.
     standing          text check (standing in ('active', 'suspended', 'revoked')),
     -- What the order grants, frozen when first worked out.
@@ -78,6 +80,7 @@ create table oncepaid.subscriptions (
     -- Set while it is held.
     reason_code    text,
     reason         text,
+    held_under     text,
     updated_at     timestamptz not null default now()
 );
 create index subscriptions_by_user on oncepaid.subscriptions (user_id);

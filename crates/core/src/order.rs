@@ -53,6 +53,7 @@ pub struct Order {
     pub status: Status,
     pub reason_code: Option<String>,
     pub reason: Option<String>,
+    pub held_under: Option<String>,
     pub standing: Option<Standing>,
     pub terms: Option<Terms>,
     pub imported: bool,

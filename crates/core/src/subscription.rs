@@ -21,6 +21,7 @@ pub struct Subscription {
     pub standing: Option<Standing>,
     pub reason_code: Option<String>,
     pub reason: Option<String>,
+    pub held_under: Option<String>,
 }
 
 impl Subscription {

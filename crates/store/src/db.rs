@@ -25,9 +25,14 @@ const EVERY_SESSION: &str = "
 /// A frozen process must lose its row locks before its lease ends, or nobody could take over its work.
 const SERVICE_SESSION: &str = "
     set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashjoin = off; set enable_mergejoin = off;
-    set plan_cache_mode = force_generic_plan;
+    set enable_material = off; set plan_cache_mode = force_generic_plan;
     set statement_timeout = '10s';
     set idle_in_transaction_session_timeout = '6s';";
+
+/// Gives the seller's own SQL the planner that it expects, until the transaction ends.
+pub(crate) const ORDINARY_PLANNER: &str = "
+    set local enable_seqscan to default; set local enable_bitmapscan to default; set local enable_hashjoin to default;
+    set local enable_mergejoin to default; set local enable_material to default; set local plan_cache_mode to default;";
 
 /// Who uses a pool, which decides its session settings and deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

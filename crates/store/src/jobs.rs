@@ -1,6 +1,8 @@
-//! Adding jobs.
+//! Adding, finding and ending jobs. Taking them is in [`crate::claims`].
 
-use oncepaid_core::NewJob;
+use std::time::Duration;
+
+use oncepaid_core::{NewJob, Reason, Subject};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
@@ -24,4 +26,131 @@ pub async fn add(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<Vec<i
     )
     .fetch_all(connection)
     .await?)
+}
+
+/// The lanes among `lanes` in which a job could be taken now.
+pub async fn lanes_with_work(connection: &mut PgConnection, lanes: &[String]) -> Result<Vec<String>> {
+    Ok(sqlx::query_scalar!(
+        r#"select wanted as "lane!" from unnest($1::text[]) wanted
+           where (select true from oncepaid.jobs job
+                  where lane = wanted collate "C" and run_at <= now()
+                    and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
+                  order by run_at limit 1)"#,
+        lanes,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// The first `count` sessions that could be taken, by creation time, and the rest of the last one's second. It makes
+/// other callers wait until the transaction ends, so that each gets a stretch of time to itself.
+pub async fn earliest_listable(transaction: &mut PgConnection, count: i64, most: i64) -> Result<Vec<i64>> {
+    sqlx::query!(
+        "select set_config('enable_sort', 'off', true) from pg_advisory_xact_lock(hashtext('oncepaid.windows'))"
+    )
+    .fetch_one(&mut *transaction)
+    .await?;
+    Ok(sqlx::query_scalar!(
+        "select id from (
+             select id from oncepaid.jobs job
+             where lane = 'sessions' and subject_created is not null and coalesce(run_at <= now(), false)
+               and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
+             order by subject_created fetch first ($1) rows with ties
+         ) earliest limit $2",
+        count,
+        most,
+    )
+    .fetch_all(transaction)
+    .await?)
+}
+
+/// Removes the jobs and logs them as done. The caller has released their claims in the same transaction.
+pub async fn finish(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
+    sqlx::query!(
+        "with finished as (delete from oncepaid.jobs where id = any($1) returning *)
+         insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome)
+         select id, kind, subject, source, account, event_id, 'done' from finished",
+        ids,
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+/// Removes the jobs without a trace.
+pub async fn forget(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
+    sqlx::query!("delete from oncepaid.jobs where id = any($1)", ids).execute(connection).await?;
+    Ok(())
+}
+
+/// Makes the jobs due after `delay`, spending no attempt.
+pub async fn snooze(connection: &mut PgConnection, ids: &[i64], delay: Duration, reason: &Reason) -> Result<()> {
+    sqlx::query!(
+        "update oncepaid.jobs set run_at = now() + make_interval(secs => $2), reason_code = $3, reason = $4
+         where id = any($1)",
+        ids,
+        delay.as_secs_f64(),
+        reason.code,
+        reason.text,
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
+}
+
+/// Records a failed attempt. The jobs are held if there is no `retry_in`, or once they have failed for `patience`.
+/// Gives whether any was held.
+pub async fn fail(
+    connection: &mut PgConnection,
+    ids: &[i64],
+    retry_in: Option<Duration>,
+    patience: Duration,
+    reason: &Reason,
+) -> Result<bool> {
+    let outcomes = sqlx::query_scalar!(
+        "with failed as (
+             update oncepaid.jobs
+             set failures = failures + 1, failing_since = coalesce(failing_since, now()), reason_code = $4, reason = $5,
+                 run_at = case when coalesce(failing_since, now()) > now() - make_interval(secs => $3)
+                               then now() + make_interval(secs => $2) end
+             where id = any($1) returning *
+         )
+         insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome, detail)
+         select id, kind, subject, source, account, event_id, case when run_at is null then 'held' else 'retry' end, reason
+         from failed returning outcome",
+        ids,
+        retry_in.map(|delay| delay.as_secs_f64()),
+        patience.as_secs_f64(),
+        reason.code,
+        reason.text,
+    )
+    .fetch_all(connection)
+    .await?;
+    Ok(outcomes.iter().any(|outcome| outcome == "held"))
+}
+
+/// Points the jobs at `subject`, to be read singly. They keep their place in line; gives the lanes that they are in.
+pub async fn redirect(connection: &mut PgConnection, ids: &[i64], subject: &Subject) -> Result<Vec<String>> {
+    Ok(sqlx::query_scalar!(
+        "update oncepaid.jobs
+         set kind = $2, subject = $3, run_at = least(run_at, now()),
+             lane = case when lane in ('sessions', 'events') then 'payments' else lane end
+         where id = any($1) returning lane",
+        ids,
+        <&str>::from(subject.kind),
+        subject.id,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Moves sessions that a list did not settle to the lane that reads them singly.
+pub async fn unlist(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
+    sqlx::query!(
+        "update oncepaid.jobs set lane = case lane when 'sessions' then 'payments' else lane end where id = any($1)",
+        ids,
+    )
+    .execute(connection)
+    .await?;
+    Ok(())
 }

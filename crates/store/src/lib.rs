@@ -1,18 +1,32 @@
 //! All of the product's SQL: a module for each concept, whose functions run on the caller's connection.
 
 pub mod api;
+pub mod budget;
+pub mod claims;
 mod db;
 pub mod deliveries;
+pub mod effects;
 mod error;
 pub mod events;
+pub mod fleet;
+pub mod holds;
+pub mod hooks;
 pub mod installation;
 pub mod jobs;
 pub mod leases;
 pub mod operator;
+pub mod orders;
 mod pooler;
 pub mod pruning;
 pub mod reconciling;
+pub mod subscriptions;
+pub mod wallets;
 
 pub use db::{Db, Purpose, Transaction};
 pub use error::{Error, Result};
 pub use sqlx::PgConnection;
+
+/// Rows for `json_populate_recordset`, whose field names are the table's columns.
+fn json(rows: &impl serde::Serialize) -> String {
+    serde_json::to_string(rows).expect("rows have string keys")
+}

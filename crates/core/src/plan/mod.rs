@@ -26,6 +26,8 @@ pub struct Rules {
     pub config: Config,
     pub cutover: DateTime<Utc>,
     pub keys: Keys,
+    /// Changes with anything that could lift a hold.
+    pub digest: String,
 }
 
 /// What Postgres holds about the subject.

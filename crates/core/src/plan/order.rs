@@ -47,6 +47,7 @@ pub(super) fn plan(inputs: &Inputs) -> Option<OrderChange> {
     if (order.status, &order.reason_code) != (prior.status, &prior.reason_code) {
         order.dismissed = None;
     }
+    order.held_under = (order.status == Status::Held).then(|| inputs.rules.digest.clone());
     if order == prior {
         return None;
     }

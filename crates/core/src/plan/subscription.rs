@@ -43,6 +43,7 @@ pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Or
         None => inputs.recorded.first_order_rejected,
     };
     let hold = if next.adopted { follow(&mut next, facts, inputs, rejected).err() } else { None };
+    next.held_under = hold.as_ref().map(|_| inputs.rules.digest.clone());
     (next.reason_code, next.reason) = hold.map(|reason| (reason.code, reason.text)).unzip();
     next
 }

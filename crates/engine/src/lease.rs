@@ -1,0 +1,73 @@
+//! The claims that one token holds, kept alive while their work runs.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use oncepaid_store::claims::{self, LEASE};
+use oncepaid_store::{Db, Result};
+
+pub struct Lease {
+    pub token: i64,
+    /// Each subject, and the subscription that was claimed for its sake.
+    held: Mutex<HashMap<String, Option<String>>>,
+}
+
+impl Default for Lease {
+    fn default() -> Self {
+        Self { token: rand::random(), held: Mutex::default() }
+    }
+}
+
+impl Lease {
+    fn held(&self) -> std::sync::MutexGuard<'_, HashMap<String, Option<String>>> {
+        self.held.lock().expect("never poisoned")
+    }
+
+    /// Notes subjects that were just claimed under this token.
+    pub fn hold<'a>(&self, subjects: impl IntoIterator<Item = &'a str>) {
+        self.held().extend(subjects.into_iter().map(|subject| (subject.to_owned(), None)));
+    }
+
+    /// Also claims the subscription that `subject` belongs to. False if it is busy.
+    pub async fn extend(&self, db: &Db, subject: &str, subscription_id: &str) -> Result<bool> {
+        let claimed = db.run(async |db| claims::claim(db, subscription_id, self.token).await).await?;
+        if claimed {
+            self.held().insert(subject.to_owned(), Some(subscription_id.to_owned()));
+        }
+        Ok(claimed)
+    }
+
+    /// Everything that must still be held for `subject` to be written.
+    pub fn claims_of(&self, subject: &str) -> Vec<String> {
+        std::iter::once(subject.to_owned()).chain(self.held().get(subject).cloned().flatten()).collect()
+    }
+
+    /// Stops renewing `subject`, so that it expires if it could not be released.
+    pub fn let_go(&self, subject: &str) {
+        self.held().remove(subject);
+    }
+
+    /// Renews the claims until `work` ends.
+    pub async fn during<T>(&self, db: &Db, work: impl Future<Output = T>) -> T {
+        let db = db.within(LEASE / 4);
+        let renewing = async {
+            loop {
+                tokio::time::sleep(LEASE / 4).await;
+                let subjects: Vec<String> = self
+                    .held()
+                    .iter()
+                    .flat_map(|(subject, extra)| std::iter::once(subject).chain(extra))
+                    .cloned()
+                    .collect();
+                // If this keeps failing the claims expire, and the fence refuses the work.
+                if let Err(error) = db.run(async |db| claims::renew(db, &subjects, self.token).await).await {
+                    tracing::debug!(%error, "could not renew claims");
+                }
+            }
+        };
+        tokio::select! {
+            outcome = work => outcome,
+            never = renewing => never,
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Settings that the worker and the operator's commands share.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use oncepaid_core::{Config, Keys, Rules};
+use oncepaid_service::settings::{describe_key, secret};
+use oncepaid_store::installation::Installation;
+use oncepaid_stripe::Client;
+use secrecy::{ExposeSecret, SecretString};
+use sha2::{Digest, Sha256};
+use url::Url;
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct StripeArgs {
+    /// A secret (sk_…) or restricted (rk_…) API key
+    #[arg(long, env = "STRIPE_SECRET_KEY", value_parser = secret)]
+    pub stripe_secret_key: Option<SecretString>,
+    /// Where Stripe's API is
+    #[arg(long, env = "STRIPE_API_BASE", default_value = "https://api.stripe.com")]
+    pub stripe_api_base: String,
+}
+
+impl StripeArgs {
+    pub fn client(&self) -> Result<Client> {
+        let remedy = "Copy a secret (sk_…) or restricted (rk_…) key from Developers > API keys in Stripe's Dashboard";
+        let key = self.stripe_secret_key.clone().ok_or_else(|| anyhow!("STRIPE_SECRET_KEY is not set. {remedy}"))?;
+        let text = key.expose_secret();
+        ensure!(
+            text.starts_with("sk_") || text.starts_with("rk_"),
+            "STRIPE_SECRET_KEY holds {}. {remedy}",
+            describe_key(text)
+        );
+        ensure!(
+            text.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c)),
+            "STRIPE_SECRET_KEY holds characters that no key has, as a masked or shortened copy does. {remedy}"
+        );
+        let base = Url::parse(self.stripe_api_base.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        Ok(Client::new(key, base.context("STRIPE_API_BASE must be a URL such as https://api.stripe.com")?)?)
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct ConfigArgs {
+    /// The file with the catalog and the hooks
+    #[arg(long, env = "ONCEPAID_CONFIG", default_value = "oncepaid.toml")]
+    pub config: PathBuf,
+}
+
+impl ConfigArgs {
+    /// A missing file is an error: with no catalog, orders would be fulfilled and grant nothing.
+    pub fn load(&self) -> Result<Config> {
+        let place = self.config.display();
+        let text = std::fs::read_to_string(&self.config).map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => anyhow!("{place} is not UTF-8 text. Save it as UTF-8"),
+            _ => anyhow!("cannot read {place}: {error}. Run `oncepaid init` to write one, or set ONCEPAID_CONFIG"),
+        })?;
+        let mut config = Config::parse(&text).map_err(|error| anyhow!("{place}: {error}"))?;
+        let folder = self.config.parent().unwrap_or(Path::new(""));
+        for email in config.email.iter_mut() {
+            for template in [&mut email.text_template, &mut email.html_template].into_iter().flatten() {
+                *template = folder.join(&template);
+            }
+        }
+        Ok(config)
+    }
+}
+
+/// Everything that `plan` goes by.
+pub fn rules(config: Config, installation: &Installation, stripe: &StripeArgs) -> Rules {
+    let keys = Keys::new(installation.secret.expose_secret());
+    let key = stripe.stripe_secret_key.as_ref().map(ExposeSecret::expose_secret);
+    let Config { products, user_from, only_metadata, unmatched, .. } = &config;
+    let inputs = format!("{:?}", (env!("CARGO_PKG_VERSION"), key, products, user_from, only_metadata, unmatched));
+    let digest = Sha256::digest(inputs)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
+    Rules { config, cutover: installation.cutover, keys, digest }
+}

@@ -1,0 +1,92 @@
+//! What a worker does on a timer.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use oncepaid_core::Lane;
+use oncepaid_core::config::UserSource;
+use oncepaid_service::logging::Throttle;
+use oncepaid_store::{fleet, holds, jobs};
+use tokio::task::JoinSet;
+
+use super::Context;
+use crate::budget::Urgency;
+use crate::chores;
+
+/// With a broker, the sweep is for retries and lost messages. Without one, a buyer waits for it.
+const SWEEP_WITH_BROKER: Duration = Duration::from_millis(200);
+const SWEEP_ALONE: Duration = Duration::from_millis(50);
+
+pub(super) fn spawn(loops: &mut JoinSet<()>, context: &Arc<Context>, ready: Arc<AtomicBool>, report_gauges: bool) {
+    let sweep_every = if context.has_broker { SWEEP_WITH_BROKER } else { SWEEP_ALONE };
+    loops.spawn(every(sweep_every, "sweep", context.clone(), sweep));
+    loops.spawn(every(Duration::from_secs(2), "heartbeat", context.clone(), move |it| heartbeat(it, ready.clone())));
+    loops.spawn(every(Duration::from_secs(5), "retry of holds", context.clone(), retry_holds));
+    loops.spawn(every(Duration::from_mins(10), "clean-up", context.clone(), forget_dead));
+    loops.spawn(every(Duration::from_secs(5), "reconcile", context.clone(), reconcile));
+    loops.spawn(every(Duration::from_mins(1), "pruning", context.clone(), prune));
+    if report_gauges {
+        loops.spawn(every(Duration::from_secs(5), "reading of gauges", context.clone(), refresh_gauges));
+    }
+}
+
+/// Runs `chore` now, and again each time that `pause` has passed since it ended.
+async fn every<Done: Future<Output = anyhow::Result<()>>>(
+    pause: Duration,
+    name: &'static str,
+    context: Arc<Context>,
+    chore: impl Fn(Arc<Context>) -> Done,
+) {
+    let log = Throttle::default();
+    loop {
+        if let Err(error) = chore(context.clone()).await
+            && let Some(suppressed) = log.admit()
+        {
+            tracing::warn!(suppressed, "the {name} failed, and will run again: {error:#}");
+        }
+        tokio::time::sleep(pause).await;
+    }
+}
+
+async fn sweep(context: Arc<Context>) -> anyhow::Result<()> {
+    let lanes: Vec<String> = context.inboxes.keys().map(Lane::to_string).collect();
+    let due = context.db.run(async |db| jobs::lanes_with_work(db, &lanes).await).await?;
+    due.into_iter().flat_map(Lane::try_from).for_each(|lane| context.sweep(&lane));
+    Ok(())
+}
+
+async fn heartbeat(context: Arc<Context>, ready: Arc<AtomicBool>) -> anyhow::Result<()> {
+    let name = format!("{}:{}", std::env::var("HOSTNAME").as_deref().unwrap_or("pid"), std::process::id());
+    let beat =
+        context.db.run(async |db| fleet::heartbeat(db, context.id, &name, env!("CARGO_PKG_VERSION")).await).await;
+    ready.store(beat.is_ok(), Ordering::Relaxed);
+    Ok(beat?)
+}
+
+async fn retry_holds(context: Arc<Context>) -> anyhow::Result<()> {
+    let use_links = context.rules.config.user_from.contains(&UserSource::Customer);
+    let retried =
+        context.chore_db.run(async |db| holds::retry_stale(db, &context.rules.digest, use_links).await).await?;
+    if retried > 0 {
+        tracing::info!(count = retried, "retrying what was held under another config, or for want of a user");
+    }
+    Ok(())
+}
+
+async fn forget_dead(context: Arc<Context>) -> anyhow::Result<()> {
+    Ok(context.chore_db.run(fleet::forget_dead).await?)
+}
+
+async fn refresh_gauges(context: Arc<Context>) -> anyhow::Result<()> {
+    let lanes: Vec<Lane> = context.inboxes.keys().cloned().collect();
+    Ok(context.metrics.refresh(&context.chore_db, &lanes).await?)
+}
+
+async fn reconcile(context: Arc<Context>) -> anyhow::Result<()> {
+    chores::reconcile_if_due(&context.chore_db, &context.paced(Urgency::Backfill, None), &context.rules).await
+}
+
+async fn prune(context: Arc<Context>) -> anyhow::Result<()> {
+    chores::prune_if_due(&context.chore_db, &context.rules.config.retention).await
+}

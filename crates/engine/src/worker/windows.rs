@@ -1,0 +1,221 @@
+//! Clears a backlog of sessions from Stripe's list, 100 to a call, a window of creation times at a time.
+//!
+//! Sessions are claimed before they are listed, and settle through the same pipeline as those read singly.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use oncepaid_core::Lane;
+use oncepaid_store::claims::{self, Wanted};
+use oncepaid_store::jobs;
+use oncepaid_stripe::{Client, Error};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep_until, timeout};
+
+use super::{Context, runner};
+use crate::budget::Urgency;
+use crate::lease::Lease;
+use crate::pipeline::{self, Step, Unit};
+
+/// Windows at once in the whole fleet. Stripe limits concurrent requests, and the seller's own need some.
+const SLOTS: [&str; 4] = ["list:1", "list:2", "list:3", "list:4"];
+/// Just under two pages, leaving room for the rest of the last second and for sessions that are not waiting.
+const WINDOW_SESSIONS: i64 = 185;
+const MOST_IN_WINDOW: i64 = 5000;
+/// A list costs Stripe far more than a retrieve, so it has to settle at least this many to be worth a call.
+const WORTH_A_PAGE: usize = 20;
+/// Slower than this, and four lists at once are little better than single reads.
+const SLOW_PAGE: Duration = Duration::from_secs(6);
+const SLOT_POLL: Duration = Duration::from_millis(40);
+
+#[derive(Default)]
+pub(super) struct Listing {
+    /// Whether there is a backlog that lists are working on.
+    active: AtomicBool,
+    paused_until: Mutex<Option<Instant>>,
+    wake: Notify,
+}
+
+impl Listing {
+    pub fn is_active(&self) -> bool {
+        self.active.load(Ordering::Relaxed)
+    }
+
+    /// Says that there may be a backlog.
+    pub fn consider(&self) {
+        if !self.is_active() {
+            self.wake.notify_one();
+        }
+    }
+
+    fn pause(&self, length: Duration, why: &dyn std::fmt::Display) {
+        tracing::warn!(%why, seconds = length.as_secs(), "reading sessions singly for a while");
+        let mut until = self.paused_until.lock().expect("never poisoned");
+        *until = until.max(Some(Instant::now() + length));
+    }
+}
+
+enum Opening {
+    NoBacklog,
+    NoSlot,
+    Window(&'static str, Vec<Unit>),
+}
+
+pub(super) async fn run(context: Arc<Context>) {
+    let listing = &context.listing;
+    loop {
+        let paused_until = listing.paused_until.lock().expect("never poisoned").take();
+        if let Some(until) = paused_until {
+            listing.active.store(false, Ordering::Relaxed);
+            sleep_until(until).await;
+            continue;
+        }
+        let lease = Lease::default();
+        let opening =
+            open(&context, &lease).await.inspect_err(|error| tracing::debug!(%error, "could not open a window"));
+        listing.active.store(matches!(opening, Ok(Opening::NoSlot | Opening::Window(..))), Ordering::Relaxed);
+        match opening {
+            Ok(Opening::Window(slot, units)) => {
+                let context = context.clone();
+                context.clone().in_hand.spawn(async move {
+                    lease.during(&context.db, clear(&context, &lease, slot, units)).await;
+                    context.listing.wake.notify_one();
+                });
+            }
+            Ok(Opening::NoSlot) => drop(timeout(SLOT_POLL, listing.wake.notified()).await),
+            Ok(Opening::NoBacklog) | Err(_) => listing.wake.notified().await,
+        }
+    }
+}
+
+async fn open(context: &Context, lease: &Lease) -> oncepaid_store::Result<Opening> {
+    // A second's worth of single reads.
+    let backlog = (context.stripe_rps as usize).clamp(WORTH_A_PAGE, WINDOW_SESSIONS as usize);
+    let opening = context.db.transact(async |transaction| {
+        let ids = jobs::earliest_listable(transaction, WINDOW_SESSIONS, MOST_IN_WINDOW).await?;
+        if ids.len() < backlog {
+            return Ok::<_, oncepaid_store::Error>(Opening::NoBacklog);
+        }
+        let Some(slot) = claims::claim_any(transaction, &SLOTS, lease.token).await? else { return Ok(Opening::NoSlot) };
+        let taken = claims::take(transaction, &Lane::Sessions, Wanted::Listed(&ids), lease.token).await?;
+        Ok(Opening::Window(slot, Unit::group(taken)))
+    });
+    Ok(match opening.await? {
+        Opening::Window(slot, units) => {
+            lease.hold([slot]);
+            Opening::Window(slot, runner::begin(context, lease, units).await?)
+        }
+        other => other,
+    })
+}
+
+async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
+    let mut by_account = BTreeMap::<Option<String>, HashMap<String, Unit>>::new();
+    for unit in units {
+        by_account.entry(unit.request.account.clone()).or_default().insert(unit.subject.id.clone(), unit);
+    }
+    let (pages, mut read) = tokio::sync::mpsc::channel(1);
+    let reading = async {
+        let mut left = Leftovers::default();
+        for (account, mut waiting) in by_account {
+            let stripe = context.paced(Urgency::Claimed, None).as_account(account.as_deref());
+            match list(context, &stripe, &mut waiting, &mut left.singly, &pages).await {
+                Ok(()) => left.singly.extend(waiting.into_values()),
+                Err(error) => {
+                    context.listing.pause(pause_after(&error), &error);
+                    left.as_they_were.extend(waiting.into_values());
+                }
+            }
+        }
+        drop(pages);
+        if let Err(error) = left.give_back(context, lease, slot).await {
+            tracing::debug!(%error, "left a window until its lease ends");
+        }
+        context.listing.wake.notify_one();
+    };
+    // One page is written while the next is read.
+    let settling = async {
+        while let Some(page) = read.recv().await {
+            pipeline::settle(context, lease, page).await;
+        }
+    };
+    tokio::join!(reading, settling);
+}
+
+fn pause_after(error: &Error) -> Duration {
+    match error {
+        Error::Throttled => Duration::from_secs(3),
+        Error::Unavailable { .. } => Duration::from_secs(15),
+        Error::Refused { .. } => Duration::from_mins(1),
+        Error::Rejected { .. } | Error::NotFound => Duration::from_mins(10),
+    }
+}
+
+/// Pages through the window for as long as that pays. Sessions that need further calls go to `singly`.
+async fn list(
+    context: &Context,
+    stripe: &Client,
+    waiting: &mut HashMap<String, Unit>,
+    singly: &mut Vec<Unit>,
+    pages: &tokio::sync::mpsc::Sender<Vec<(Unit, Step)>>,
+) -> Result<(), Error> {
+    // An event of the other mode is decided without a read.
+    let other_mode = waiting.extract_if(|_, unit| unit.request.livemode == Some(!stripe.is_live()));
+    singly.extend(other_mode.map(|(_, unit)| unit));
+    let created = || waiting.values().flat_map(Unit::specs).filter_map(|job| job.subject_created);
+    let Some((first, last)) = created().min().zip(created().max()).filter(|_| waiting.len() >= WORTH_A_PAGE) else {
+        return Ok(());
+    };
+    let mut cursor: Option<String> = None;
+    loop {
+        let asked_at = Instant::now();
+        let page = stripe.sessions_created(first, last, cursor.as_deref()).await?;
+        let slow = asked_at.elapsed() > SLOW_PAGE;
+        cursor = page.sessions.last().map(|session| session.id.clone());
+        let mut ready = Vec::new();
+        for session in page.sessions {
+            match (waiting.remove(&session.id), session.facts) {
+                (Some(unit), Some(facts)) => ready.push((unit, facts.into())),
+                (unit, _) => singly.extend(unit),
+            }
+        }
+        let paid_off = ready.len() >= WORTH_A_PAGE;
+        // The receiver lives as long as this window.
+        let _ = pages.send(ready).await;
+        if slow {
+            context.listing.pause(Duration::from_mins(1), &"Stripe's list is slow");
+        }
+        if slow || !paid_off || !page.has_more || waiting.is_empty() {
+            return Ok(());
+        }
+    }
+}
+
+#[derive(Default)]
+struct Leftovers {
+    singly: Vec<Unit>,
+    /// A later window may still list these.
+    as_they_were: Vec<Unit>,
+}
+
+impl Leftovers {
+    async fn give_back(self, context: &Context, lease: &Lease, slot: &str) -> oncepaid_store::Result<()> {
+        let units = self.singly.iter().chain(&self.as_they_were);
+        let subjects: Vec<String> = units.map(|unit| unit.subject.id.clone()).chain([slot.to_owned()]).collect();
+        subjects.iter().for_each(|subject| lease.let_go(subject));
+        let releasing = context.db.transact(async |transaction| {
+            let held =
+                std::collections::BTreeSet::from_iter(claims::release(transaction, &subjects, lease.token).await?);
+            let ids: Vec<i64> =
+                self.singly.iter().filter(|unit| held.contains(&unit.subject.id)).flat_map(Unit::job_ids).collect();
+            jobs::unlist(transaction, &ids).await
+        });
+        releasing.await?;
+        if !self.singly.is_empty() {
+            context.sweep(&Lane::Payments);
+        }
+        Ok(())
+    }
+}
