@@ -9,6 +9,7 @@
 //! assert_eq!(system.balance("u_1").await, 100);
 //! ```
 
+mod api;
 mod effects;
 mod harness;
 mod import;

@@ -101,7 +101,7 @@ pub async fn license(connection: &mut PgConnection, key: &str) -> Result<Option<
 pub struct SessionProgress {
     pub order_id: Option<String>,
     pub order_status: Option<String>,
-    /// Whether the job asked about is still to run: it is neither finished nor held.
+    /// Whether the job asked about has yet to finish.
     pub job_is_pending: bool,
 }
 
@@ -114,7 +114,7 @@ pub async fn session_progress(
     let progress = sqlx::query_as!(
         SessionProgress,
         r#"select found.id as "order_id?", found.status as "order_status?",
-                  exists(select from oncepaid.jobs where id = $2 and run_at is not null) as "job_is_pending!"
+                  exists(select from oncepaid.jobs where id = $2) as "job_is_pending!"
            from (select) one left join (
                select id, status from oncepaid.order_records where id = $1
                union all

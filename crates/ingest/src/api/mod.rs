@@ -1,6 +1,7 @@
 //! The app API under `/v1`. It has its own pools and caps, so that it cannot slow a webhook's answer.
 
 mod auth;
+mod checkout;
 mod gate;
 mod licenses;
 mod openapi;
@@ -18,6 +19,7 @@ use actix_web::{
 use oncepaid_queue::Publisher;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
+use tokio::sync::Semaphore;
 
 use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter};
 use crate::{
@@ -37,7 +39,9 @@ pub struct Api {
     /// For anyone. Being separate, it cannot crowd out the seller's own app.
     public: Gate,
     license_checks: ClientLimiter,
+    waiting_buyers: Semaphore,
     bodies: body::Reader,
+    publisher: Publisher,
     metrics: Metrics,
 }
 
@@ -45,7 +49,7 @@ impl Api {
     pub fn new(
         settings: &Settings,
         token: &SecretString,
-        _publisher: Publisher,
+        publisher: Publisher,
         checked: Checked,
         metrics: Metrics,
     ) -> oncepaid_store::Result<Self> {
@@ -55,7 +59,9 @@ impl Api {
             private: gate("oncepaid-ingest api", gate::Size { connections: 4, callers: 1024 })?,
             public: gate("oncepaid-ingest licences", gate::Size { connections: 1, callers: 256 })?,
             license_checks: ClientLimiter::per_minute(settings.license_checks_per_minute),
+            waiting_buyers: Semaphore::new(checkout::MAX_WAITING_BUYERS),
             bodies: body::Reader::new(MAX_BODY_BYTES),
+            publisher,
             metrics,
         })
     }
@@ -85,6 +91,7 @@ pub fn routes(routes: &mut web::ServiceConfig, api: Option<web::Data<Api>>) {
         web::scope("/v1")
             .wrap(DefaultHeaders::new().add((header::CACHE_CONTROL, "no-store")))
             .wrap(from_fn(count))
+            .service(resource("/checkout-sessions/{id}/fulfill", "POST").name("fulfill").post(checkout::fulfill))
             .service(resource("/users/{id}", "GET").name("user").get(users::get_user))
             .service(resource("/users/{id}/credits/spend", "POST").name("spend").post(users::spend_credits))
             .service(resource("/licenses/validate", "POST").name("validate").post(licenses::validate_license))

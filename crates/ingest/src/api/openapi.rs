@@ -9,13 +9,13 @@ use utoipa::{
     },
 };
 
-use super::{licenses, users};
+use super::{checkout, licenses, users};
 use crate::problem::{self, Problem};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "oncepaid", description = "Fulfil a Checkout Session, and read and spend what it granted."),
-    paths(users::get_user, users::spend_credits, licenses::validate_license),
+    paths(checkout::fulfill, users::get_user, users::spend_credits, licenses::validate_license),
     components(schemas(Problem)),
     modifiers(&Shared),
 )]

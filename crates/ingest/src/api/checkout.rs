@@ -1,0 +1,142 @@
+//! The success page's call: it joins the webhook's pipeline, ahead of any backlog, and waits for the result.
+
+use std::{sync::Arc, time::Duration};
+
+use actix_web::{
+    HttpRequest, HttpResponse,
+    http::{StatusCode, header},
+    web,
+};
+use oncepaid_core::{Kind, Lane, NewJob, Source, Subject, notice::OrderData, order::Status};
+use oncepaid_store::{PgConnection, api, jobs, orders};
+use serde::Serialize;
+use tokio::time::{Instant, sleep};
+use utoipa::ToSchema;
+
+use super::Api;
+use crate::problem::{CONTENT_TYPE as PROBLEM, Problem};
+
+/// Beyond this many, a buyer's job is still stored, but the answer is a 202 at once.
+pub const MAX_WAITING_BUYERS: usize = 512;
+/// Short enough for a serverless function's time limit.
+const PATIENCE: Duration = Duration::from_secs(4);
+const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(150);
+/// Unverified IDs that may stay queued after their callers have had a 202.
+const MAX_ABANDONED_PROBES: i64 = 50;
+const MAX_ID_BYTES: usize = 255;
+
+#[derive(Serialize, ToSchema)]
+pub struct Pending {
+    id: String,
+    /// Always `pending`.
+    status: &'static str,
+}
+
+enum Progress {
+    Read(Box<OrderData>),
+    Pending,
+    /// There is no order, and nothing is about to make one.
+    Unknown,
+}
+
+/// Fulfil a Checkout Session now, and get its order
+#[utoipa::path(
+    post,
+    path = "/v1/checkout-sessions/{id}/fulfill",
+    params(("id" = String, Path, description = "The Checkout Session's ID (cs_…)")),
+    responses(
+        (status = 200, description = "The order, whose status may be other than `fulfilled`", body = OrderData),
+        (status = 202, description = "Not read from Stripe yet; call again", body = Pending),
+        (status = 404, description = "Stripe has no such session", body = Problem, content_type = PROBLEM),
+    ),
+    security(("token" = [])),
+)]
+pub async fn fulfill(
+    api: web::Data<Api>,
+    request: HttpRequest,
+    id: web::Path<String>,
+) -> Result<HttpResponse, Problem> {
+    api.token.check(&request)?;
+    let id = id.into_inner();
+    let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    if !id.starts_with("cs_") || id.len() > MAX_ID_BYTES || !is_plain {
+        return Err(no_such_session("that is not a Checkout Session's ID; pass the cs_… value from the success URL"));
+    }
+    // Its own task, so that a caller who hangs up does not leave a job behind unchecked.
+    let syncing = actix_web::rt::spawn(api.into_inner().sync_session(id.clone()));
+    match syncing.await.map_err(|_| Problem::overloaded())?? {
+        Progress::Read(order) => Ok(HttpResponse::Ok().json(order)),
+        Progress::Pending => {
+            Ok(HttpResponse::Accepted().insert_header((header::RETRY_AFTER, 1)).json(Pending { id, status: "pending" }))
+        }
+        Progress::Unknown => Err(no_such_session(
+            "Stripe has no such Checkout Session; check that the workers' key is for the same account and mode",
+        )),
+    }
+}
+
+fn no_such_session(detail: &'static str) -> Problem {
+    Problem::new(StatusCode::NOT_FOUND, "no_such_session", detail)
+}
+
+impl Api {
+    async fn sync_session(self: Arc<Self>, id: String) -> Result<Progress, Problem> {
+        let give_up_at = Instant::now() + PATIENCE;
+        match self.progress(&id, None).await? {
+            Progress::Read(order) if order.status != Status::AwaitingPayment => return Ok(Progress::Read(order)),
+            _ => {}
+        }
+        let job_id = self.request_read(id.clone()).await?;
+
+        if let Ok(_place) = self.waiting_buyers.try_acquire() {
+            let mut pause = FIRST_PAUSE;
+            while Instant::now() < give_up_at {
+                sleep(pause).await;
+                pause = LONGEST_PAUSE.min(pause * 3 / 2);
+                match self.progress(&id, Some(job_id)).await? {
+                    Progress::Pending => {}
+                    answer => return Ok(answer),
+                }
+            }
+        }
+        let withdraw = async move |db: oncepaid_store::Db| {
+            db.run(async |connection| api::withdraw_surplus_job(connection, job_id, MAX_ABANDONED_PROBES).await).await
+        };
+        self.private.run(withdraw).await?;
+        Ok(Progress::Pending)
+    }
+
+    async fn progress(&self, id: &str, job_id: Option<i64>) -> Result<Progress, Problem> {
+        let id = id.to_owned();
+        self.private.run(async move |db| db.run(async |connection| progress(connection, &id, job_id).await).await).await
+    }
+
+    async fn request_read(&self, id: String) -> Result<i64, Problem> {
+        let adding = self.private.run(async move |db| db.run(async |connection| add_job(connection, id).await).await);
+        let (lane, job_id) = adding.await?;
+        self.publisher.offer(lane, vec![job_id]);
+        Ok(job_id)
+    }
+}
+
+async fn progress(connection: &mut PgConnection, id: &str, job_id: Option<i64>) -> oncepaid_store::Result<Progress> {
+    let seen = api::session_progress(connection, id, job_id).await?;
+    // An unpaid order may have been paid since, so it counts only once our own job has read it.
+    if seen.job_is_pending && seen.order_status.is_none_or(|status| status == Status::AwaitingPayment.to_string()) {
+        return Ok(Progress::Pending);
+    }
+    let Some(order_id) = seen.order_id else { return Ok(Progress::Unknown) };
+    Ok(orders::data(connection, &order_id).await?.map_or(Progress::Unknown, |order| Progress::Read(order.into())))
+}
+
+/// An ID that nothing vouches for goes to the probe lane, whose share of the Stripe budget is capped.
+async fn add_job(connection: &mut PgConnection, id: String) -> oncepaid_store::Result<(Lane, i64)> {
+    let known = api::known_session(connection, &id).await?;
+    let probe = NewJob::new(Lane::Probe, Subject::new(Kind::Session, id), Source::Buyer);
+    let job = match known {
+        Some(known) => NewJob { lane: Lane::Buyer, account: known.account, livemode: known.livemode, ..probe },
+        None => probe,
+    };
+    Ok((job.lane.clone(), jobs::add(connection, &[job]).await?[0]))
+}
