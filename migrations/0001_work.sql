@@ -63,6 +63,10 @@ create index jobs_due on oncepaid.jobs (lane, run_at);
 create index jobs_by_subject on oncepaid.jobs (subject);
 create index jobs_listable on oncepaid.jobs (subject_created) where lane = 'sessions';
 
+-- Whether a job is still being tried, but may need a person. A refused key spends no attempt, yet counts.
+create function oncepaid.is_failing(j oncepaid.jobs) returns boolean language sql immutable
+    return (j).run_at is not null and ((j).failures > 0 or (j).reason_code is not distinct from 'stripe_key_refused');
+
 -- Also holds the fleet's named leases, such as `chore:reconcile`.
 create table oncepaid.claims (
     subject    text collate "C" primary key,

@@ -14,4 +14,5 @@ mod effects;
 mod harness;
 mod import;
 mod ingest;
+mod operator;
 mod worker;

@@ -1,10 +1,13 @@
 //! From settings to the services that commands use.
 
 use anyhow::Result;
+use oncepaid_core::Rules;
 use oncepaid_engine::operator::Operator;
+use oncepaid_engine::settings::{self, ConfigArgs, StripeArgs};
 use oncepaid_queue::Broker;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs};
 use oncepaid_store::{Db, Purpose};
+use oncepaid_stripe::Client;
 
 /// Enough for the console's pages, which run a few queries side by side.
 const MAX_CONNECTIONS: u32 = 4;
@@ -30,6 +33,24 @@ impl Connect {
         let login = || ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let name = self.operator.clone().or_else(login).unwrap_or_else(|| "an operator".into());
         Ok(Operator::new(db, broker(&self.broker)?, name))
+    }
+}
+
+/// The settings of commands that read Stripe and go by the config.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Settings")]
+pub struct Planning {
+    #[command(flatten)]
+    pub stripe: StripeArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
+
+impl Planning {
+    /// What a preview needs.
+    pub async fn load(&self, operator: &Operator) -> Result<(Client, Rules)> {
+        let rules = settings::rules(self.config.load()?, &operator.db().check().await?, &self.stripe);
+        Ok((self.stripe.client()?, rules))
     }
 }
 

@@ -52,7 +52,7 @@ pub(crate) fn id_of(link: Link) -> Option<String> {
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Price {
-    id: String,
+    pub id: String,
     product: Link,
     lookup_key: Option<String>,
     metadata: Option<Metadata>,

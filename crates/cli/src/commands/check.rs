@@ -30,10 +30,10 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     if args.signed && secret.is_none() {
         bail!(WrongCall("--signed needs the endpoint's signing secret in STRIPE_WEBHOOK_SECRET".into()));
     }
-    let spinner = output.progress("Probing; findings:", None);
+    let spinner = output.spinner("Probing");
     let Probe { mut findings, recorded_event, .. } =
         Probe::run(&args.url, secret.as_ref().filter(|_| args.signed)).await?;
-    spinner.set_position(findings.len() as u64);
+
     if let Some(event_id) = recorded_event {
         findings.extend(trace(args.database_url, &event_id).await.unwrap_or_else(|error| {
             let detail = format!("Cannot follow the event to a worker: {error:#}");

@@ -41,6 +41,11 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let operator = connect.operator().await?;
     let fetch = async |after: Option<&str>, limit| operator.jobs(&filter, after, limit).await;
     listing.print(output, fetch, |job| job.id.to_string(), describe).await?;
+    if held && !output.json {
+        output.remark(|text| {
+            text.line("A held order has no job: `oncepaid orders --attention` lists those.");
+        });
+    }
     Ok(Verdict::Success)
 }
 

@@ -5,6 +5,7 @@ mod audit;
 mod check;
 mod completions;
 mod dismiss;
+mod doctor;
 mod history;
 mod import;
 mod init;
@@ -50,6 +51,8 @@ pub enum Command {
     History(history::Args),
     /// Check the data: one grant an order, balances equal to the ledger, nothing stuck
     Audit(audit::Args),
+    /// Check the database, broker, clock, Stripe key, endpoint, prices and hooks, with a fix for each fault
+    Doctor(doctor::Args),
     /// Probe a Stripe webhook endpoint that you own, with a few harmless requests
     Check(check::Args),
     /// Print a completion script for a shell
@@ -72,6 +75,7 @@ impl Command {
             Self::Adjust(args) => adjust::run(args, output).await,
             Self::History(args) => history::run(args, output).await,
             Self::Audit(args) => audit::run(args, output).await,
+            Self::Doctor(args) => doctor::run(args, output).await,
             Self::Check(args) => check::run(args, output).await,
             Self::Completions(args) => completions::run(args),
         }

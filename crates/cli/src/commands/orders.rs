@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
+use oncepaid_core::money;
 use oncepaid_store::operator::orders::{Filter, Order, STATUSES};
 
 use crate::connect::Connect;
@@ -57,6 +58,6 @@ pub fn order_table(text: &mut Text, orders: &[Order]) {
 pub fn amount(order: &Order, minor_units: Option<i64>) -> String {
     minor_units
         .zip(order.currency.as_ref())
-        .map(|(amount, currency)| format!("{amount} {currency}"))
+        .map(|(amount, currency)| money::format(amount, currency))
         .unwrap_or_default()
 }

@@ -41,7 +41,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let mut scope = Redelivered::default();
     if let Some(ids) = with_stdin(ids)? {
         request.order_ids = ids;
-        let _spinner = output.progress("Counting", None);
+        let _spinner = output.spinner("Counting");
         scope = operator.redelivery_scope(&request).await?;
     }
     if consent.dry_run || scope.deliveries == 0 {

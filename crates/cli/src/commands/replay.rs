@@ -1,13 +1,14 @@
 //! `oncepaid replay`: sends orders through the pipeline again.
 
 use anyhow::Result;
-use oncepaid_engine::operator::{Replay, Scope, Selection};
+use oncepaid_engine::operator::{Preview, Replay, Scope, Selection};
+use serde::Serialize;
 
 use super::pace::{Pace, Report};
-use crate::connect::Connect;
+use crate::connect::{Connect, Planning};
 use crate::exit::Verdict;
 use crate::terminal::time::Range;
-use crate::terminal::{Consent, Output, counts, with_stdin};
+use crate::terminal::{Consent, Output, Text, counts, with_stdin};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -39,31 +40,75 @@ pub struct Args {
     pace: Pace,
     #[command(flatten)]
     consent: Consent,
+    /// With --dry-run, how many to read from Stripe, at about ten a second
+    #[arg(long, value_name = "COUNT", default_value_t = 100)]
+    preview_limit: usize,
     #[command(flatten)]
     connect: Connect,
+    #[command(flatten)]
+    planning: Planning,
+}
+
+#[derive(Serialize)]
+struct DryRun {
+    #[serde(flatten)]
+    scope: Scope,
+    #[serde(flatten)]
+    preview: Option<Preview>,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let Args { ids, queued, held, skipped, reason, range, user, account, pace, consent, connect } = args;
+    let Args {
+        ids,
+        queued,
+        held,
+        skipped,
+        reason,
+        range,
+        user,
+        account,
+        pace,
+        consent,
+        preview_limit,
+        connect,
+        planning,
+    } = args;
     let selection = Selection { queued, held, skipped, reason_code: reason, period: range.period()? };
     let operator = connect.operator().await?;
     let Some(ids) = with_stdin(ids)? else { return nothing(output, consent) };
-    let replay = Replay { ids, selection, user, account, rate: pace.rate, note: pace.note.clone() };
+    // A replay needs neither the config nor Stripe: the workers have those.
+    let hooked_event_types = planning.config.load().map(|config| config.hooked_event_types()).unwrap_or_default();
+    let replay = Replay { ids, selection, user, account, hooked_event_types, rate: pace.rate, note: pace.note.clone() };
 
-    let spinner = output.progress("Counting", None);
+    let spinner = output.spinner("Counting");
     let scope = operator.replay_scope(&replay).await?;
+    if !replay.ids.is_empty()
+        && let Ok(stripe) = planning.stripe.client()
+    {
+        operator.refuse_typos(&stripe, &replay).await?;
+    }
     drop(spinner);
     if scope.total() == 0 {
         return nothing(output, consent);
     }
     if consent.dry_run {
-        output.result(&Report { dry_run: true, result: scope, settled: None }, |text| {
-            text.line(format_args!("Would replay {}.", in_words(scope)));
-        })?;
+        let mut result = DryRun { scope, preview: None };
+        match planning.load(&operator).await {
+            Ok((stripe, rules)) => {
+                let bar = output.progress("Reading from Stripe", Some(scope.total().min(preview_limit as u64)));
+                let reading = operator.preview(&replay, &stripe, &rules, preview_limit, |read| bar.set_position(read));
+                result.preview = Some(reading.await?);
+            }
+            Err(error) => output.warn(format_args!("cannot tell which grants would change: {error:#}")),
+        }
+        output.result(&Report { dry_run: true, result: &result, settled: None }, |text| describe(text, &result))?;
         return Ok(Verdict::Success);
     }
     consent.confirm(output, |text| {
-        text.line(format_args!("This replays {}. Nothing is granted twice.", in_words(scope)));
+        text.line(format_args!("This replays {}. oncepaid grants nothing twice.", in_words(scope)));
+        if !replay.ids.is_empty() {
+            text.line("A named order is fulfilled even if it was dismissed, or paid before the cutover.");
+        }
     })?;
 
     let bar = output.progress("Queueing", Some(scope.total()));
@@ -83,4 +128,25 @@ fn nothing(output: Output, consent: Consent) -> Result<Verdict> {
 fn in_words(scope: Scope) -> String {
     let Scope { orders, subscriptions, events, jobs } = scope;
     counts([(orders, "order"), (subscriptions, "subscription"), (events, "event"), (jobs, "job")])
+}
+
+fn describe(text: &mut Text, dry_run: &DryRun) {
+    text.line(format_args!("Would replay {}.", in_words(dry_run.scope)));
+    let Some(preview) = &dry_run.preview else { return };
+    let changes = preview.changes.iter().map(|change| {
+        let [from, to] = [&change.from, &change.to].map(|state| state.as_deref().unwrap_or("none"));
+        [change.id.clone(), format!("{from} -> {to}"), change.user_id.clone().unwrap_or_default(), change.grants()]
+    });
+    text.section(if preview.changes.is_empty() { "No grant would change." } else { "Would change" })
+        .table(["id", "status", "user", "grants"], changes);
+    if !preview.unresolved.is_empty() {
+        let rows = preview.unresolved.iter().map(|left| [left.id.clone(), left.reason.clone()]);
+        text.section("Would still wait").table(["id", "reason"], rows);
+    }
+    if preview.truncated {
+        text.section(format_args!(
+            "Only the first {} were read from Stripe; --preview-limit reads more.",
+            preview.previewed
+        ));
+    }
 }

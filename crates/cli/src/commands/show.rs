@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use oncepaid_engine::operator::{Refusal, Story};
+use oncepaid_engine::settings::StripeArgs;
 use oncepaid_store::operator::orders::Order;
 
 use super::orders::{amount, order_table};
@@ -16,12 +17,28 @@ pub struct Args {
     id: String,
     #[command(flatten)]
     connect: Connect,
+    #[command(flatten)]
+    stripe: StripeArgs,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let story = args.connect.operator().await?.story(&args.id).await?;
+    let operator = args.connect.operator().await?;
+    let mut story = operator.story(&args.id).await?;
+    if story.may_be_incomplete() {
+        story = match args.stripe.client() {
+            Ok(stripe) => operator.ask_stripe(&stripe, story).await?,
+            Err(error) => story.without_stripe(error),
+        };
+    }
     if story.is_empty() {
-        return Err(Refusal::NotFound(format!("nothing is known of {:?}", story.query)).into());
+        let elsewhere = match &story.stripe_error {
+            Some(error) => format!("here, and Stripe could not be asked: {error}"),
+            None => "here or at Stripe. Check the spelling, and that STRIPE_SECRET_KEY is of the right mode".into(),
+        };
+        return Err(Refusal::NotFound(format!("nothing is known of {:?} {elsewhere}", story.query)).into());
+    }
+    if let Some(error) = &story.stripe_error {
+        output.warn(format_args!("Stripe could not be asked for other payments: {error}"));
     }
     output.result(&story, |text| describe(text, &story))?;
     Ok(Verdict::Success)
@@ -49,9 +66,10 @@ fn describe(text: &mut Text, story: &Story) {
         text.section("Licences").table(["key", "status", "from"], rows);
     }
     if !story.timeline.is_empty() {
+        let main_id = if let [only] = &story.orders[..] { &only.id } else { &story.query };
         let rows = story.timeline.iter().map(|moment| {
-            // The query's own ID on every line would only be noise.
-            let about = Some(&moment.about).filter(|about| **about != story.query && !moment.text.contains(*about));
+            // The same ID on every line would only be noise.
+            let about = Some(&moment.about).filter(|about| *about != main_id && !moment.text.contains(*about));
             let about = about.map(|about| format!(" [{about}]")).unwrap_or_default();
             [stamp(moment.at), moment.kind.to_owned(), format!("{}{about}", moment.text)]
         });

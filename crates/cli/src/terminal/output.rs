@@ -62,7 +62,12 @@ impl Output {
         }
     }
 
-    /// A bar, or a spinner if the total is unknown. It shows only on a terminal, and goes when dropped.
+    /// For work that has nothing to count.
+    pub fn spinner(self, what: &'static str) -> ProgressBar {
+        self.progress(what, None).with_style(ProgressStyle::default_spinner())
+    }
+
+    /// A bar, or a count if the total is unknown. It shows only on a terminal, and goes when dropped.
     pub fn progress(self, what: &'static str, total: Option<u64>) -> ProgressBar {
         let (bar, template) = match total {
             Some(total) => (ProgressBar::new(total), "{msg} {wide_bar} {human_pos}/{human_len} ({eta} left)"),

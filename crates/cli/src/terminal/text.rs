@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use comfy_table::{ContentArrangement, Table, presets};
+use comfy_table::{ColumnConstraint, ContentArrangement, Table, Width, presets};
 
 /// Lines and tables under construction. Everything added is neutralised.
 #[derive(Debug, Default)]
@@ -47,6 +47,9 @@ impl Text {
     ) -> &mut Self {
         table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
         table.add_rows(rows.into_iter().map(|row| row.map(|cell| neutralise(&cell))));
+        // Only the last column wraps: an ID that is cut in two cannot be copied.
+        let last = ColumnConstraint::LowerBoundary(Width::Fixed(40));
+        table.set_constraints((1..N).map(|_| ColumnConstraint::ContentWidth).chain([last]));
         if !table.is_empty() {
             self.0 += &table.trim_fmt();
             self.0.push('\n');

@@ -158,6 +158,12 @@ impl Config {
         Ok(())
     }
 
+    /// The Stripe event types that have a `stripe:<type>` hook.
+    pub fn hooked_event_types(&self) -> Vec<String> {
+        let wanted = self.hooks.iter().flat_map(|hook| &hook.on);
+        wanted.filter_map(|wanted| wanted.strip_prefix(crate::notice::STRIPE_PREFIX)).map(str::to_owned).collect()
+    }
+
     pub fn hooks_on<'a>(&'a self, notice_type: &'a str) -> impl Iterator<Item = &'a Hook> {
         self.hooks.iter().filter(move |hook| hook.on.iter().any(|wanted| wanted == notice_type))
     }

@@ -1,15 +1,18 @@
 //! What operators can ask and do. The command line and the web console both call these, and only present the results.
 
 mod adjust;
+mod at_stripe;
 mod audit;
 mod dismiss;
 mod dispatch;
+mod doctor;
 mod finding;
 mod ids;
 pub mod import;
 mod lists;
 mod named;
 mod next_step;
+mod preview;
 mod probe;
 mod redeliver;
 mod replay;
@@ -28,9 +31,11 @@ use serde::Serialize;
 pub use adjust::{Adjusted, Adjustment};
 pub use dismiss::Dismissal;
 pub use dispatch::{Dispatched, Settled};
+pub use doctor::Doctor;
 pub use finding::{Finding, Level};
 pub use lists::Page;
 pub use next_step::NextStep;
+pub use preview::{Change, Preview, Unresolved};
 pub use probe::Probe;
 pub use redeliver::{Redelivered, Redelivery};
 pub use replay::{Replay, Replayed, Scope};

@@ -58,7 +58,7 @@ fn for_order(order: &Order, story: &Story) -> Option<NextStep> {
 }
 
 fn for_job(job: &Job, has_workers: bool) -> Option<NextStep> {
-    let Job { id, subject, failures, .. } = job;
+    let Job { id, subject, .. } = job;
     let (number, reason) = (id.to_string(), job.reason.as_deref().unwrap_or_default());
     let Some(run_at) = job.run_at else {
         return Some(NextStep::replay(&number, format!("Job {id} for {subject} is held. {reason}"), ""));
@@ -69,7 +69,7 @@ fn for_job(job: &Job, has_workers: bool) -> Option<NextStep> {
         "due" | "retrying" if !has_workers => {
             format!("Job {id} waits, but no worker is running. Start oncepaid-worker.")
         }
-        "retrying" => format!("Job {id} for {subject} is retried at {when} (failures: {failures}). {reason}"),
+        "retrying" => format!("Job {id} for {subject} is retried at {when} . {reason}"),
         _ if !reason.is_empty() => format!("Job {id} for {subject} is waiting. {reason}"),
         "due" => format!("Job {id} for {subject} is waiting its turn in lane {}.", job.lane),
         _ => return None,

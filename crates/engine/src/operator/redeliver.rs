@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use lettre::message::Mailbox;
 use oncepaid_core::NewJob;
+use oncepaid_core::effect::Receipt;
 use oncepaid_store::PgConnection;
 use oncepaid_store::operator::deliveries::{self, Filter, Resendable};
 use oncepaid_store::operator::{Period, jobs, orders};
 use rand::distr::{Alphanumeric, SampleString};
 use serde::Serialize;
-use serde_json::Value;
 
 use super::dispatch::{Dispatched, Dispatcher, Work};
 use super::{BATCH, Operator, Refusal, ids, required};
@@ -156,9 +156,8 @@ fn rewrite(effect: &mut Resendable, to: Option<&str>) -> Result<()> {
     effect.payload = effect.payload.replacen(&effect.key, &key, 1);
     effect.key = key;
     if let Some(to) = to {
-        let mut payload: Value = serde_json::from_str(&effect.payload)?;
-        payload["to"] = to.trim().into();
-        effect.payload = payload.to_string();
+        let receipt: Receipt = serde_json::from_str(&effect.payload)?;
+        effect.payload = serde_json::to_string(&Receipt { to: Some(to.trim().to_owned()), ..receipt })?;
     }
     Ok(())
 }

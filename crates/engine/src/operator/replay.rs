@@ -20,6 +20,9 @@ pub struct Replay {
     pub user: Option<String>,
     /// The Connect account of named objects that have no record here.
     pub account: Option<String>,
+    /// A replay by period also takes the stored events of these types, for their `stripe:` hooks.
+    #[serde(skip)]
+    pub hooked_event_types: Vec<String>,
     /// Jobs a second.
     pub rate: Option<f64>,
     #[serde(skip)]
@@ -99,14 +102,10 @@ impl Operator {
         replay.check()?;
         self.db
             .run(async |db| match replay.ids.is_empty() {
-                true => Ok(Batches::Selected(Walk::start(db, &replay.selection, self.hooked_event_types()).await?)),
+                true => Ok(Batches::Selected(Walk::start(db, &replay.selection, &replay.hooked_event_types).await?)),
                 false => Ok(Batches::Named(named::resolve(db, replay).await?.into_iter())),
             })
             .await
-    }
-
-    fn hooked_event_types(&self) -> Vec<String> {
-        Vec::new()
     }
 
     /// Counts what [`Operator::replay`] would cover, and refuses what it would refuse.

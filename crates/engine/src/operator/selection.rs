@@ -42,7 +42,7 @@ pub fn backfill(subject: Subject, source: Source, account: Option<String>, livem
 
 impl Walk {
     /// `hooked_types` are the event types that have a `stripe:` hook.
-    pub async fn start(db: &mut PgConnection, selection: &Selection, hooked_types: Vec<String>) -> Result<Self> {
+    pub async fn start(db: &mut PgConnection, selection: &Selection, hooked_types: &[String]) -> Result<Self> {
         // What arrives during the replay is left out, so that it ends.
         let now = overview::clocks(db).await?.now;
         let period = Period { until: selection.period.until.or(Some(now)), ..selection.period };
@@ -60,7 +60,9 @@ impl Walk {
         }
         if everything {
             stages.push_back(orders(None));
-            stages.extend((!hooked_types.is_empty()).then_some(Stage::Events { types: hooked_types, last: None }));
+            // A thin event is stored with its `v1.`.
+            let types = hooked_types.iter().flat_map(|name| [name.clone(), format!("v1.{name}")]).collect();
+            stages.extend((!hooked_types.is_empty()).then_some(Stage::Events { types, last: None }));
         } else {
             // Skipped before held, or an order that this replay turns from held to skipped would be met twice.
             stages.extend((selection.skipped || any_state).then(|| orders(Some("skipped"))));

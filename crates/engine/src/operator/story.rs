@@ -10,6 +10,7 @@ use oncepaid_store::operator::orders::{self, Order};
 use oncepaid_store::operator::subscriptions::{self, Subscription};
 use oncepaid_store::operator::{actions, overview};
 use oncepaid_store::{PgConnection, events};
+use oncepaid_stripe::Glance;
 use oncepaid_webhook::Envelope;
 use serde::Serialize;
 
@@ -37,13 +38,21 @@ pub struct Story {
     pub jobs: Vec<Job>,
     /// Oldest first.
     pub timeline: Vec<Moment>,
+    /// Payments that Stripe has, and we have not recorded as it has them.
+    pub only_at_stripe: Vec<Glance>,
+    /// Why Stripe could not be asked, if it was to be.
+    pub stripe_error: Option<String>,
     pub next_steps: Vec<NextStep>,
 }
 
 impl Story {
-    /// Whether we have no record of the query at all.
+    /// Whether nothing is known of the query at all.
     pub fn is_empty(&self) -> bool {
-        self.timeline.is_empty() && self.users.is_empty() && self.subscriptions.is_empty() && self.jobs.is_empty()
+        self.timeline.is_empty()
+            && self.users.is_empty()
+            && self.subscriptions.is_empty()
+            && self.jobs.is_empty()
+            && self.only_at_stripe.is_empty()
     }
 }
 

@@ -47,7 +47,7 @@ pub async fn load(connection: &mut PgConnection, ids: &[i64], subjects: &[String
                   case when run_at is null then 'held'
                        when (select expires_at > now() from oncepaid.claims c where c.subject = j.subject)
                            then 'running'
-                       when failures > 0 then 'retrying'
+                       when oncepaid.is_failing(j) then 'retrying'
                        when run_at <= now() then 'due'
                        else 'scheduled' end as "state!"
            from oncepaid.jobs j where id = any($1) or subject = any($2) order by id"#,
@@ -72,10 +72,9 @@ pub struct Filter {
 /// Oldest first.
 pub async fn page(connection: &mut PgConnection, filter: &Filter, after: Option<i64>, limit: i64) -> Result<Vec<Job>> {
     let ids = sqlx::query_scalar!(
-        "select id from oncepaid.jobs
+        "select id from oncepaid.jobs j
          where id > $1
-           and (not ($2 or $3 or $4) or $2 and run_at is not null or $3 and run_at is not null and failures > 0
-                or $4 and run_at is null)
+           and (not ($2 or $3 or $4) or $2 and run_at is not null or $3 and oncepaid.is_failing(j) or $4 and run_at is null)
            and ($5::text is null or lane = $5) and ($6::text is null or reason_code = $6)
            and created_at >= coalesce($7, '-infinity'::timestamptz)
            and created_at < coalesce($8, 'infinity'::timestamptz)
@@ -132,7 +131,7 @@ pub async fn dismiss(connection: &mut PgConnection, ids: &[i64], note: &str) -> 
 /// Those of the jobs that have not ended, failed or been held since they were added or woken.
 pub async fn untried(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<i64>> {
     Ok(sqlx::query_scalar!(
-        "select id from oncepaid.jobs where id = any($1) and run_at is not null and failures = 0",
+        "select id from oncepaid.jobs j where id = any($1) and run_at is not null and not oncepaid.is_failing(j)",
         ids
     )
     .fetch_all(connection)
@@ -151,8 +150,8 @@ pub async fn outcomes(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<
     Ok(sqlx::query_as!(
         Tally,
         r#"select coalesce(
-                      (select case when run_at is null then 'held' when failures > 0 then 'retrying' end
-                       from oncepaid.jobs where id = job),
+                      (select case when run_at is null then 'held' when oncepaid.is_failing(j) then 'retrying' end
+                       from oncepaid.jobs j where id = job),
                       (select o.status from oncepaid.attempts a join oncepaid.order_records o on o.id = a.subject
                        where a.job_id = job limit 1),
                       (select 'held' from oncepaid.attempts a join oncepaid.subscriptions s on s.id = a.subject

@@ -3,6 +3,7 @@
 pub mod actions;
 pub mod audit;
 pub mod deliveries;
+pub mod diagnosis;
 pub mod grants;
 pub mod history;
 pub mod import;

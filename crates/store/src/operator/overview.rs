@@ -117,7 +117,7 @@ pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
                    select case when kind = 'stream' then 'delivery' else 'job' end as what,
                           case when run_at is null then 'held' else 'retrying' end as state,
                           reason_code, count(*), min(created_at) as oldest_at, min(id) as example
-                   from oncepaid.jobs where run_at is null or failures > 0 group by 1, 2, 3) jobs
+                   from oncepaid.jobs j where run_at is null or oncepaid.is_failing(j) group by 1, 2, 3) jobs
            ) troubles order by state = 'retrying', count desc, what, reason_code"#,
     )
     .fetch_all(connection)

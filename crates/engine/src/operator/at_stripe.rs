@@ -1,0 +1,107 @@
+//! Asking Stripe about what our own records lack.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use oncepaid_core::{Kind, Subject};
+use oncepaid_store::operator::orders;
+use oncepaid_stripe::{Client, Error, Glance};
+use oncepaid_webhook::Envelope;
+use serde_json::value::RawValue;
+
+use super::{NextStep, Operator, Replay, Story, ids};
+
+/// Our own records are worth showing without Stripe's.
+const PATIENCE: Duration = Duration::from_secs(5);
+/// Typed IDs are checked for slips; a long list came from a program.
+const MAX_IDS_TO_VERIFY: usize = 10;
+
+impl Story {
+    /// Whether Stripe may know of a payment that we do not: we have nothing, or the query is about a buyer.
+    pub fn may_be_incomplete(&self) -> bool {
+        self.is_empty() || self.query.contains('@') || self.query.starts_with("cus_")
+    }
+
+    /// Says in the story why Stripe's side of it is missing.
+    pub fn without_stripe(mut self, why: impl std::fmt::Display) -> Self {
+        self.stripe_error = Some(why.to_string());
+        self
+    }
+}
+
+impl Operator {
+    /// Adds the payments that Stripe has and we lack, each with its next step.
+    pub async fn ask_stripe(&self, stripe: &Client, mut story: Story) -> Result<Story> {
+        let seen = match tokio::time::timeout(PATIENCE, find(stripe, &story.query)).await {
+            Ok(Ok(seen)) => seen,
+            Ok(Err(Error::NotFound)) => Vec::new(),
+            Ok(Err(error)) => return Ok(story.without_stripe(error)),
+            Err(_) => return Ok(story.without_stripe(format_args!("Stripe did not answer within {PATIENCE:?}"))),
+        };
+        // A refund, or an event that we never got, may be about an order that we have.
+        if let ([only], true) = (&seen[..], story.is_empty()) {
+            story = Story { query: story.query, ..self.story(&only.id).await? };
+        }
+        let names: Vec<String> = seen.iter().map(|glance| glance.id.clone()).collect();
+        let recorded = self.db.run(async |db| orders::named(db, &names).await).await?;
+        for glance in seen {
+            let is_known = recorded.iter().any(|order| {
+                order.names().any(|name| *name == glance.id)
+                    && !(order.status == "awaiting_payment" && glance.is_paid())
+            }) || story.subscriptions.iter().any(|subscription| subscription.id == glance.id)
+                || story.jobs.iter().any(|job| job.subject == glance.id && job.source != "follow_up");
+            if !is_known {
+                story.next_steps.retain(|step| step.about != story.query && step.about != glance.id);
+                story.next_steps.push(advise(&glance));
+                story.only_at_stripe.push(glance);
+            }
+        }
+        Ok(story)
+    }
+
+    /// Refuses a replay that names an ID which neither we nor Stripe know. If Stripe cannot say, the workers will.
+    pub async fn refuse_typos(&self, stripe: &Client, replay: &Replay) -> Result<()> {
+        let stripe = stripe.as_account(replay.account.as_deref());
+        let mut unknown = Vec::new();
+        for id in ids::tidy(&replay.ids).into_iter().filter(|_| replay.ids.len() <= MAX_IDS_TO_VERIFY) {
+            if self.story(&id).await?.is_empty()
+                && let Ok(Err(Error::NotFound)) = tokio::time::timeout(PATIENCE, find(&stripe, &id)).await
+            {
+                unknown.push(id);
+            }
+        }
+        let problem =
+            "unknown here and at Stripe. Check the ID and the key's mode; a connected account's needs --account";
+        Ok(ids::refuse_unknown(&unknown, problem)?)
+    }
+}
+
+fn advise(glance: &Glance) -> NextStep {
+    let (id, state) = (&glance.id, glance.state());
+    if !glance.is_paid() {
+        return NextStep::wait(id, format!("Stripe has {id} as {state}, so nothing is owed for it."));
+    }
+    let cause = "If its webhook went missing, `oncepaid doctor` may say why, and `oncepaid reconcile` finds any others";
+    NextStep::replay(id, format!("Stripe has {id} as {state}, and oncepaid has not recorded that. {cause}."), "")
+}
+
+/// The sessions, invoice or subscription that a query stands for.
+async fn find(stripe: &Client, query: &str) -> Result<Vec<Glance>, Error> {
+    if query.contains('@') {
+        return stripe.latest_sessions("customer_details[email]", query).await;
+    }
+    if query.starts_with("cus_") {
+        return stripe.latest_sessions("customer", query).await;
+    }
+    let Some(kind) = ids::kind_by_prefix(query) else { return Ok(Vec::new()) };
+    let mut subject = Subject::new(kind, query);
+    if kind == Kind::Event {
+        let event: Box<RawValue> = stripe.get("v1/events/{id}", query, &[]).await?;
+        subject = Envelope::parse(event.get().as_bytes()).map_or(subject, |envelope| envelope.job().subject);
+    }
+    if matches!(subject.kind, Kind::PaymentIntent | Kind::Charge | Kind::Refund | Kind::Dispute) {
+        let Some(intent) = stripe.payment_intent_of(&subject).await? else { return Ok(Vec::new()) };
+        subject = stripe.paid_by(&intent).await?.unwrap_or(Subject::new(Kind::PaymentIntent, intent));
+    }
+    Ok(stripe.glance(&subject).await?.into_iter().collect())
+}

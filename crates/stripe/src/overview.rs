@@ -1,0 +1,71 @@
+//! What operators look up: an object at a glance, the prices on sale and the webhook endpoints.
+
+use oncepaid_core::{Kind, Subject, facts};
+use serde::{Deserialize, Serialize};
+
+use crate::{Client, List, Result, wire};
+
+/// A Checkout Session, invoice, subscription or PaymentIntent, in brief.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Glance {
+    pub id: String,
+    pub object: String,
+    pub created: i64,
+    pub status: Option<String>,
+    pub payment_status: Option<String>,
+    pub currency: Option<String>,
+    #[serde(alias = "total", alias = "amount")]
+    pub amount_total: Option<i64>,
+}
+
+impl Glance {
+    /// Whether it may have earned a grant. A PaymentIntent without a session or an invoice never has.
+    pub fn is_paid(&self) -> bool {
+        let is_unpaid = self.payment_status.as_deref() == Some("unpaid");
+        !is_unpaid && matches!(self.status.as_deref(), Some("complete" | "paid" | "active" | "trialing" | "past_due"))
+    }
+
+    /// `complete and paid`.
+    pub fn state(&self) -> String {
+        let outside = (self.object == "payment_intent").then_some("made outside Checkout");
+        let parts = [self.status.as_deref(), self.payment_status.as_deref(), outside];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct WebhookEndpoint {
+    id: String,
+    pub url: String,
+    pub status: String,
+    pub enabled_events: Vec<String>,
+}
+
+impl Client {
+    /// None for a kind that has no state worth telling.
+    pub async fn glance(&self, subject: &Subject) -> Result<Option<Glance>> {
+        let endpoint = match subject.kind {
+            Kind::Session => "v1/checkout/sessions/{id}",
+            Kind::Invoice => "v1/invoices/{id}",
+            Kind::Subscription => "v1/subscriptions/{id}",
+            Kind::PaymentIntent => "v1/payment_intents/{id}",
+            _ => return Ok(None),
+        };
+        self.get(endpoint, &subject.id, &[]).await
+    }
+
+    /// The newest few completed Checkout Sessions that have `value` for the list's `filter`.
+    pub async fn latest_sessions(&self, filter: &str, value: &str) -> Result<Vec<Glance>> {
+        let query = [(filter, value), ("status", "complete"), ("limit", "10")];
+        Ok(self.get::<List<Glance>>("v1/checkout/sessions", "", &query).await?.data)
+    }
+
+    pub async fn active_prices(&self) -> Result<Vec<facts::Price>> {
+        let prices = self.all(("v1/prices", "", &[("active", "true")]), None, |price: &wire::Price| &price.id).await?;
+        Ok(prices.into_iter().map(Into::into).collect())
+    }
+
+    pub async fn webhook_endpoints(&self) -> Result<Vec<WebhookEndpoint>> {
+        self.all(("v1/webhook_endpoints", "", &[]), None, |endpoint: &WebhookEndpoint| &endpoint.id).await
+    }
+}
