@@ -60,8 +60,7 @@ impl Walk {
         }
         if everything {
             stages.push_back(orders(None));
-            // A thin event is stored with its `v1.`.
-            let types = hooked_types.iter().flat_map(|name| [name.clone(), format!("v1.{name}")]).collect();
+            let types = hooked_types.to_vec();
             stages.extend((!hooked_types.is_empty()).then_some(Stage::Events { types, last: None }));
         } else {
             // Skipped before held, or an order that this replay turns from held to skipped would be met twice.
