@@ -1,5 +1,6 @@
 //! Development tasks: `cargo xtask --help`.
 
+mod bench;
 mod cargo;
 mod chaos;
 mod dist;
@@ -32,6 +33,8 @@ enum Task {
     },
     /// Sell through crashes and outages, then count what was granted.
     Chaos(chaos::Options),
+    /// Time oncepaid, beside a Node implementation of the same shape.
+    Bench(bench::Options),
     /// Check the SQL against the migrations and rewrite crates/store/.sqlx.
     Prepare,
     /// Build a release archive in target/dist: the three binaries, shell completions, deploy/ and the manual.
@@ -45,6 +48,7 @@ async fn main() -> Result<()> {
             Task::Test { arguments } => test::run(&arguments).await,
             Task::Run(options) => run::run(options).await,
             Task::Chaos(options) => chaos::run(options).await,
+            Task::Bench(options) => bench::run(options).await,
             Task::Prepare => prepare::run().await,
             Task::Dist => dist::run().await,
         }

@@ -1,5 +1,6 @@
 //! The worker's rules for one-time payments, and what Postgres promises its users.
 
+mod backlog;
 mod catalog;
 mod failures;
 mod postgres;
