@@ -62,10 +62,15 @@ async fn a_dry_run_prints_the_grants_and_a_replay_makes_them() {
 async fn only_naming_an_order_overrides_the_cutover() {
     let system = System::start(CATALOG).await;
     let sale = sell(&system, pack("ann").paid_at(system.stripe.now() - 3600), "held").await;
-    for selector in [&["--held"][..], &["--since", "1d"], &["--reason", "before_cutover"]] {
+    let job = system.db.value("select min(job_id) from oncepaid.attempts").await.to_string();
+    let refunded = system.stripe.checkout(pack("bob").paid_at(system.stripe.now() - 3600));
+    system.deliver(&system.stripe.refund_part(&refunded.id, 1).events).await;
+    system.wait_for_status(&refunded.id, "skipped").await;
+    for selector in [&["--held"][..], &[&job], &["--since", "1d"], &["--held", "--reason", "before_cutover"]] {
         json(&system, 3, &[&["replay", "--yes", "--wait"], selector].concat()).await;
     }
     assert_eq!(json(&system, 0, &["replay", "--held", "--reason", "no_user", "--yes"]).await["orders"], 0);
+    assert_eq!(system.order(&refunded.id).await["status"], "skipped");
     assert_eq!(system.balance("ann").await, 0);
     json(&system, 0, &["replay", &sale.id, "--yes", "--wait"]).await;
     assert_eq!(system.balance("ann").await, 100);

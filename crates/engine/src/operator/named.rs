@@ -48,8 +48,9 @@ async fn resolve_batch(
             work.add.push(backfill(Subject::new(Kind::Subscription, id), Source::Named, found.account.clone(), None));
         } else if let Some(job) = id.parse().ok().and_then(|id: i64| stored.iter().find(|job| job.id == id)) {
             work.wake.push(job.clone());
-            // Waking it keeps its source, and neither names the order nor carries a user.
-            work.add.extend(job_about(&job.kind, &job.subject, job.account.clone()).filter(is_order));
+            // A user rides on a job of its own.
+            let carrier = job_about(&job.kind, &job.subject, job.account.clone(), Source::Replay);
+            work.add.extend(carrier.filter(|job| replay.user.is_some() && job.subject.kind != Kind::Stream));
         } else if let Some(job) = job_of_other(db, id, &stored, replay).await? {
             work.add.push(job);
         } else {
@@ -74,32 +75,33 @@ async fn resolve_batch(
 }
 
 /// For a finished job, an event, or an object that has no record here.
+/// A job's number does not name its order: the job may have come from a refund of one served before the cutover.
 async fn job_of_other(db: &mut PgConnection, id: &str, stored: &[Job], replay: &Replay) -> Result<Option<NewJob>> {
     if let Ok(job_id) = id.parse() {
         let Some(attempt) = history::attempts(db, &[job_id], &[], 1).await?.pop() else { return Ok(None) };
         return match (attempt.kind.parse(), &attempt.event_id) {
-            (Ok(Kind::Event), Some(event_id)) => job_of_event(db, event_id, Source::Named).await,
+            (Ok(Kind::Event), Some(event_id)) => job_of_event(db, event_id, Source::Replay).await,
             (Ok(Kind::Stream), _) => {
                 let problem =
                     format!("job {id} was a delivery, and has ended. Send it again with `oncepaid redeliver`");
                 Err(Refusal::Invalid(problem).into())
             }
-            _ => Ok(job_about(&attempt.kind, &attempt.subject, attempt.account)),
+            _ => Ok(job_about(&attempt.kind, &attempt.subject, attempt.account, Source::Replay)),
         };
     }
     match ids::kind_by_prefix(id) {
         None | Some(Kind::Event) => job_of_event(db, id, Source::Named).await,
         Some(kind) => {
             let queued_as = stored.iter().find(|job| job.subject == id).and_then(|job| job.account.clone());
-            Ok(job_about(kind.into(), id, replay.account.clone().or(queued_as)))
+            Ok(job_about(kind.into(), id, replay.account.clone().or(queued_as), Source::Named))
         }
     }
 }
 
 /// A refund or a dispute does not name its order, so replaying one cannot override the cutover.
-fn job_about(kind: &str, subject: &str, account: Option<String>) -> Option<NewJob> {
+fn job_about(kind: &str, subject: &str, account: Option<String>, source: Source) -> Option<NewJob> {
     let kind = kind.parse().ok()?;
-    let source = if matches!(kind, Kind::Refund | Kind::Dispute) { Source::Reversal } else { Source::Named };
+    let source = if matches!(kind, Kind::Refund | Kind::Dispute) { Source::Reversal } else { source };
     Some(backfill(Subject::new(kind, subject), source, account, None))
 }
 

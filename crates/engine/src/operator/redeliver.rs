@@ -8,7 +8,7 @@ use oncepaid_core::NewJob;
 use oncepaid_core::effect::Receipt;
 use oncepaid_store::PgConnection;
 use oncepaid_store::operator::deliveries::{self, Filter, Resendable};
-use oncepaid_store::operator::{Period, jobs, orders};
+use oncepaid_store::operator::{Period, jobs, orders, overview};
 use rand::distr::{Alphanumeric, SampleString};
 use serde::Serialize;
 
@@ -55,6 +55,7 @@ impl Redelivered {
 struct Walk<'a> {
     request: &'a Redelivery,
     order_ids: Vec<String>,
+    period: Period,
     after: i64,
 }
 
@@ -80,14 +81,15 @@ impl<'a> Walk<'a> {
         let names: std::collections::HashSet<&String> = found.iter().flat_map(orders::Order::names).collect();
         let unknown: Vec<String> = given.iter().filter(|id| !names.contains(id)).cloned().collect();
         ids::refuse_unknown(&unknown, "no such order; `oncepaid show` finds a buyer's. A hook's name follows --hook")?;
-        Ok(Self { request, order_ids: found.into_iter().map(|order| order.id).collect(), after: 0 })
+        let period = overview::clocks(db).await?.close(request.period);
+        Ok(Self { request, period, order_ids: found.into_iter().map(|order| order.id).collect(), after: 0 })
     }
 
     /// Empty at the end.
     async fn next(&mut self, db: &mut PgConnection) -> Result<Vec<Resendable>> {
-        let Redelivery { hook, to, period, .. } = self.request;
+        let Redelivery { hook, to, .. } = self.request;
         let transport = to.as_ref().map(|_| "email");
-        let filter = Filter { order_ids: &self.order_ids, hook: hook.as_deref(), transport, period: *period };
+        let filter = Filter { order_ids: &self.order_ids, hook: hook.as_deref(), transport, period: self.period };
         let effects = deliveries::resendable(db, filter, self.after, BATCH as i64).await?;
         self.after = effects.last().map_or(self.after, |effect| effect.id);
         Ok(effects)

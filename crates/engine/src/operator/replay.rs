@@ -11,7 +11,7 @@ use super::{Operator, Refusal, ids, named, required};
 /// Either `ids` or a `selection`.
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Replay {
-    /// Of orders, events, subscriptions, payments or jobs. Only these override the cutover.
+    /// Of orders, events, subscriptions, payments or jobs. Only naming an order overrides the cutover.
     #[serde(skip)]
     pub ids: Vec<String>,
     #[serde(flatten)]

@@ -43,9 +43,7 @@ pub fn backfill(subject: Subject, source: Source, account: Option<String>, livem
 impl Walk {
     /// `hooked_types` are the event types that have a `stripe:` hook.
     pub async fn start(db: &mut PgConnection, selection: &Selection, hooked_types: &[String]) -> Result<Self> {
-        // What arrives during the replay is left out, so that it ends.
-        let now = overview::clocks(db).await?.now;
-        let period = Period { until: selection.period.until.or(Some(now)), ..selection.period };
+        let period = overview::clocks(db).await?.close(selection.period);
         let reason_code = selection.reason_code.clone();
         let any_state = !(selection.queued || selection.held || selection.skipped);
         let everything = any_state && reason_code.is_none();

@@ -181,7 +181,8 @@ pub struct Pointer {
     pub created_at: DateTime<Utc>,
 }
 
-/// Oldest first: those of `status` that nobody dismissed or refunded, or without a status, all.
+/// Oldest first: those of `status` that nobody dismissed or refunded,
+/// or without a status, all but those left to the previous handler, which a replay would only turn into holds.
 pub async fn pointers(
     connection: &mut PgConnection,
     status: Option<&str>,
@@ -196,7 +197,8 @@ pub async fn pointers(
         r#"select id as "id!", id is not distinct from invoice_id or starts_with(id, 'in_') as "is_invoice!",
                   account, livemode, created_at as "created_at!"
            from ((select id, invoice_id, account, livemode, created_at from oncepaid.order_records
-                  where $1::text is null and (created_at, id) > (coalesce($3, '-infinity'::timestamptz), $4)
+                  where $1::text is null and not (status = 'skipped' and reason_code = 'before_cutover')
+                    and (created_at, id) > (coalesce($3, '-infinity'::timestamptz), $4)
                     and created_at < coalesce($5, 'infinity'::timestamptz)
                   order by created_at, id limit $6)
                  union all

@@ -4,6 +4,7 @@ use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::PgConnection;
 
+use super::Period;
 use crate::Result;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -67,6 +68,13 @@ pub struct Clocks {
     pub cutover: DateTime<Utc>,
     pub last_webhook_at: Option<DateTime<Utc>>,
     pub last_reconcile_at: Option<DateTime<Utc>>,
+}
+
+impl Clocks {
+    /// Ends an open period now, so that a walk through it leaves out what arrives meanwhile.
+    pub fn close(&self, period: Period) -> Period {
+        Period { until: period.until.or(Some(self.now)), ..period }
+    }
 }
 
 pub async fn clocks(connection: &mut PgConnection) -> Result<Clocks> {
