@@ -132,6 +132,7 @@ pub struct SubscriptionFacts {
     pub status: String,
     pub created: i64,
     pub trial_end: Option<i64>,
+    pub latest_invoice_id: Option<String>,
     pub customer_id: Option<String>,
     pub metadata: Metadata,
     pub items: Vec<Line>,

@@ -177,7 +177,9 @@ impl Client {
         prices.fill(self, &mut items).await?;
         let billed: Vec<Line> = items.iter().filter(|line| line.recurring).cloned().collect();
         let mut billed_earlier = Vec::new();
-        if with_history && !invoice.is_first() && invoice.paid_at().is_some() {
+        // A first invoice paid by bank debit can be overtaken by a later one, if there is one.
+        let is_only = invoice.is_first() && subscription.latest_invoice_id.as_ref().is_none_or(|id| *id == invoice.id);
+        if with_history && !is_only && invoice.paid_at().is_some() {
             billed_earlier = self.billed_earlier(&invoice, &billed, subscription).await?;
             prices.fill(self, &mut billed_earlier).await?;
         }

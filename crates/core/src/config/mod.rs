@@ -164,6 +164,11 @@ impl Config {
         wanted.filter_map(|wanted| wanted.strip_prefix(crate::notice::STRIPE_PREFIX)).map(str::to_owned).collect()
     }
 
+    /// Whether any product gives an amount that a billing period can be topped up to.
+    pub fn grants_credit(&self) -> bool {
+        self.products.iter().any(|it| it.credits > 0 || it.trial_credits > 0 || it.customer_credit > 0)
+    }
+
     pub fn hooks_on<'a>(&'a self, notice_type: &'a str) -> impl Iterator<Item = &'a Hook> {
         self.hooks.iter().filter(move |hook| hook.on.iter().any(|wanted| wanted == notice_type))
     }

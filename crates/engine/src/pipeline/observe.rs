@@ -80,7 +80,7 @@ impl Observer<'_> {
         };
         let subscription = self.stripe.subscription(subscription_id).await?;
         if let Some(invoice) = invoice {
-            let first = self.stripe.invoice_facts(invoice, &subscription, false).await?;
+            let first = self.stripe.invoice_facts(invoice, &subscription, self.config.grants_credit()).await?;
             (order.invoice, order.payments) = (first.invoice, first.payments);
         }
         let origin = oncepaid_core::facts::Origin { session_id: order.id.clone(), buyer: order.buyer.clone() };
@@ -101,9 +101,7 @@ impl Observer<'_> {
         if let Some(origin) = subscription.origin.as_ref().filter(|_| invoice.is_first()) {
             return Ok(Step::Redirect(Subject::new(Kind::Session, origin.session_id.clone())));
         }
-        let tops_up =
-            |it: &oncepaid_core::config::Product| it.credits > 0 || it.trial_credits > 0 || it.customer_credit > 0;
-        let order = self.stripe.invoice_facts(invoice, &subscription, self.config.products.iter().any(tops_up)).await?;
+        let order = self.stripe.invoice_facts(invoice, &subscription, self.config.grants_credit()).await?;
         Ok(apply(Some(order), Some(subscription)))
     }
 
