@@ -14,5 +14,6 @@ mod effects;
 mod harness;
 mod import;
 mod ingest;
+mod lifecycle;
 mod operator;
 mod worker;

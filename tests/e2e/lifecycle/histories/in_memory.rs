@@ -1,0 +1,92 @@
+//! The real `plan` and `Wallets`, with maps in place of Postgres.
+
+use std::collections::HashMap;
+
+use chrono::Utc;
+use oncepaid_core::facts::Facts;
+use oncepaid_core::order::{License, Order, Standing};
+use oncepaid_core::subscription::Subscription;
+use oncepaid_core::{Recorded, Request, Rules, Wallets, plan};
+use oncepaid_sim::{Event, Sim};
+
+use super::facts::{observe, subject_of};
+
+pub struct InMemory<'a> {
+    rules: &'a Rules,
+    stripe: &'a Sim,
+    subjects: HashMap<String, Option<String>>,
+    orders: HashMap<String, Order>,
+    subscriptions: HashMap<String, Subscription>,
+    licenses: HashMap<String, License>,
+    notices: HashMap<String, Vec<String>>,
+    wallets: Wallets,
+    /// Each user's entitlements according to `user.changed`.
+    profiles: HashMap<String, Vec<String>>,
+}
+
+impl<'a> InMemory<'a> {
+    pub fn new(rules: &'a Rules, stripe: &'a Sim) -> Self {
+        Self {
+            rules,
+            stripe,
+            subjects: HashMap::new(),
+            orders: HashMap::new(),
+            subscriptions: HashMap::new(),
+            licenses: HashMap::new(),
+            notices: HashMap::new(),
+            wallets: Wallets::default(),
+            profiles: HashMap::new(),
+        }
+    }
+
+    /// Syncs the subject of each event. Stripe does not change meanwhile, so each subject is read once.
+    pub fn receive(&mut self, events: &[Event]) {
+        let mut read = HashMap::new();
+        for event in events {
+            let object = event.object_id.clone().expect("an event about an object");
+            let subject = self.subjects.entry(object).or_insert_with_key(|id| subject_of(self.stripe, id));
+            let Some(subject) = subject.clone() else { continue };
+            let facts = read.entry(subject).or_insert_with_key(|id| observe(self.stripe, id));
+            let direct = !event.kind.starts_with("charge.") && !event.kind.starts_with("refund.");
+            self.sync(facts, &Request { direct, ..Request::default() });
+        }
+    }
+
+    fn sync(&mut self, facts: &Facts, request: &Request) {
+        let recorded = Recorded {
+            order: facts.order_id().and_then(|id| self.orders.get(id)).cloned(),
+            subscription: facts.subscription.as_ref().and_then(|it| self.subscriptions.get(&it.id)).cloned(),
+            ..Recorded::default()
+        };
+        let changes = plan(facts, &recorded, request, self.rules, Utc::now());
+        if let Some(change) = changes.order {
+            let names = change.notices.iter().map(|notice| <&str>::from(notice).trim_start_matches("order."));
+            let about_grants = names.filter(|name| *name != "payment_failed").map(String::from);
+            self.notices.entry(change.order.id.clone()).or_default().extend(about_grants);
+            self.orders.insert(change.order.id.clone(), change.order);
+        }
+        self.subscriptions.extend(changes.subscription.map(|subscription| (subscription.id.clone(), subscription)));
+        self.licenses.extend(changes.licenses.into_iter().map(|license| (license.key.clone(), license)));
+        self.profiles.extend(self.wallets.apply(&changes.moves).into_iter().map(|user| (user.id, user.entitlements)));
+    }
+
+    pub fn holdings(&self, user: &str) -> String {
+        let wallet = self.wallets.users.get(user).cloned().unwrap_or_default();
+        let entries = self.wallets.entries.iter().filter(|entry| entry.user_id == user);
+        assert_eq!(entries.map(|entry| entry.amount).sum::<i64>(), wallet.balance, "the ledger of {user}");
+        let entitlements = Vec::from_iter(wallet.access.into_keys());
+        assert_eq!(self.profiles.get(user).cloned().unwrap_or_default(), entitlements, "the profile of {user}");
+
+        let own =
+            self.licenses.values().filter(|it| it.user_id.as_deref() == Some(user) && it.status != Standing::Revoked);
+        let mut licenses: Vec<_> = own.map(|license| license.status.to_string()).collect();
+        licenses.sort_unstable();
+        format!("{} [{}] [{}]", wallet.balance, entitlements.join(" "), licenses.join(" "))
+    }
+
+    /// An order's status and notices.
+    pub fn story(&self, order: &str) -> (String, Vec<String>) {
+        let status = self.orders.get(order).map(|order| order.status.to_string());
+        (status.unwrap_or_default(), self.notices.get(order).cloned().unwrap_or_default())
+    }
+}

@@ -1,0 +1,275 @@
+//! Subscriptions: access follows their items and status, and credits follow their paid invoices.
+
+use std::time::Duration;
+
+use oncepaid_devkit::System;
+use oncepaid_sim::{Checkout, Delivery, Format, Item, Price, Proration};
+
+use super::Shop;
+
+#[tokio::test]
+async fn the_first_invoice_and_its_session_are_one_order_whichever_comes_first() {
+    let shop = Shop::open_with(System::builder().workers(2)).await;
+    let orders = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+    let checkout = |arrival| Checkout::subscription("price_basic").client_reference_id(&format!("{arrival:?}"));
+    let sales = orders.map(|arrival| shop.stripe.checkout(checkout(arrival)));
+    for turn in 0..3 {
+        for (arrival, sale) in orders.iter().zip(&sales) {
+            shop.system.deliver(&sale.events[arrival[turn]..][..1]).await;
+        }
+        shop.system.settle().await;
+    }
+
+    for (arrival, sale) in orders.iter().zip(&sales) {
+        assert_eq!(shop.holdings(&format!("{arrival:?}")).await, "100 [basic] []", "{arrival:?}");
+        assert_eq!(shop.notices(&sale.id).await, ["fulfilled"]);
+    }
+    assert_eq!(shop.system.db.count("oncepaid.orders").await, 6);
+}
+
+#[tokio::test]
+async fn without_checkout_the_user_comes_from_the_metadata_or_the_customer() {
+    let shop = Shop::open().await;
+    let by_metadata = shop.stripe.subscribe(Checkout::subscription("price_basic").user("ann"));
+    shop.buy(Checkout::of("price_pack").user("bob").customer("cus_bob").invoiced()).await;
+    shop.buy(Checkout::of("price_pack").user("guest_of_bob").customer("cus_bob")).await;
+    let by_customer = shop.stripe.subscribe(Checkout::subscription("price_pro").customer("cus_bob"));
+    let nameless = shop.stripe.subscribe(Checkout::subscription("price_basic"));
+    shop.stripe.manual_invoice("cus_bob", &[Item::new("price_pack", 1)]);
+    shop.stripe.renew(by_metadata.subscription_id());
+    shop.catch_up().await;
+
+    assert_eq!(shop.holdings("ann").await, "200 [basic] []");
+    assert_eq!(shop.holdings("bob").await, "400 [basic pro] [active]");
+    assert_eq!(shop.status(&by_customer.id).await, "fulfilled");
+    assert_eq!(shop.system.order(&nameless.id).await["reason_code"], "no_user");
+
+    shop.after(|stripe| stripe.refund(&by_metadata.id)).await;
+    assert_eq!(shop.holdings("ann").await, "100 [basic] []");
+}
+
+#[tokio::test]
+async fn access_follows_the_status_and_credits_follow_payment() {
+    let mut shop = Shop::open().await;
+    for (format, user) in [(Format::Snapshot, "new"), (Format::OldSnapshot, "old"), (Format::Thin, "thin")] {
+        shop.format = format;
+        let sale = shop.buy(Checkout::subscription("price_pro").user(user)).await;
+        let (subscription, keys) = (sale.subscription_id(), shop.active_keys(user).await);
+
+        let late = shop.after(|stripe| stripe.fail_renewal(subscription)).await;
+        assert_eq!(shop.holdings(user).await, "300 [basic pro] [active]");
+        shop.after(|stripe| stripe.set_subscription_status(subscription, "unpaid")).await;
+        assert_eq!(shop.holdings(user).await, "300 [] [suspended]");
+        shop.after(|stripe| stripe.pay_invoice(&late)).await;
+        assert_eq!(shop.holdings(user).await, "600 [basic pro] [active]");
+
+        shop.after(|stripe| stripe.pause(subscription)).await;
+        assert_eq!(shop.holdings(user).await, "600 [] [suspended]");
+        shop.after(|stripe| stripe.resume(subscription)).await;
+        shop.after(|stripe| stripe.cancel_at_period_end(subscription)).await;
+        assert_eq!(shop.holdings(user).await, "600 [basic pro] [active]");
+        assert_eq!(shop.active_keys(user).await, keys);
+
+        shop.after(|stripe| stripe.cancel(subscription)).await;
+        assert_eq!(shop.holdings(user).await, "600 [] []");
+    }
+    shop.assert_nothing_needs_attention().await;
+}
+
+#[tokio::test]
+async fn an_invoice_paid_after_cancellation_grants_its_credits_and_no_access() {
+    let shop = Shop::open().await;
+    let sale = shop.buy(Checkout::subscription("price_basic").user("ann")).await;
+    let [by_card, by_cheque, forgiven] = [(); 3].map(|()| shop.stripe.fail_renewal(sale.subscription_id()).id);
+    shop.after(|stripe| stripe.cancel(sale.subscription_id())).await;
+    assert_eq!(shop.holdings("ann").await, "100 [] []");
+
+    shop.stripe.pay_invoice(&by_card);
+    shop.stripe.pay_invoice_out_of_band(&by_cheque);
+    shop.stripe.void_invoice(&forgiven);
+    shop.catch_up().await;
+    assert_eq!(shop.holdings("ann").await, "300 [] []");
+}
+
+#[tokio::test]
+async fn a_subscription_gives_nothing_until_its_delayed_first_payment_arrives() {
+    let shop = Shop::open().await;
+    let [pays, fails] =
+        ["ann", "bob"].map(|user| shop.stripe.checkout(Checkout::subscription("price_pro").user(user).unpaid()));
+    shop.catch_up().await;
+    assert_eq!(shop.holdings("ann").await, "0 [] []");
+
+    shop.stripe.settle(&pays.id);
+    shop.stripe.fail(&fails.id);
+    shop.after(|stripe| stripe.set_subscription_status(fails.subscription_id(), "incomplete_expired")).await;
+    assert_eq!(shop.holdings("ann").await, "300 [basic pro] [active]");
+    assert_eq!(shop.holdings("bob").await, "0 [] []");
+    assert_eq!(shop.status(&fails.id).await, "payment_failed");
+}
+
+#[tokio::test]
+async fn a_trial_gives_access_and_its_own_credits_once() {
+    let shop = Shop::open().await;
+    shop.buy(Checkout::subscription("price_pro").trial().user("bob")).await;
+    assert_eq!(shop.holdings("bob").await, "0 [basic pro] [active]");
+
+    let sale = shop.buy(Checkout::subscription("price_basic").quantity(2).trial().user("ann")).await;
+    assert_eq!(shop.holdings("ann").await, "14 [basic] []");
+    shop.after(|stripe| stripe.change_plan(sale.subscription_id(), "price_basic", 3, Proration::Now)).await;
+    assert_eq!(shop.holdings("ann").await, "14 [basic] []");
+    shop.after(|stripe| stripe.renew(sale.subscription_id())).await;
+    assert_eq!(shop.holdings("ann").await, "314 [basic] []");
+}
+
+#[tokio::test]
+async fn a_period_is_topped_up_to_the_most_that_was_billed_for_it() {
+    let shop = Shop::open().await;
+    let sale = shop.buy(Checkout::subscription("price_basic").user("ann")).await;
+    let subscription = sale.subscription_id();
+    let change = async |price, quantity, proration| {
+        let changed = shop.after(|stripe| stripe.change_plan(subscription, price, quantity, proration)).await;
+        (changed, shop.holdings("ann").await)
+    };
+
+    let (upgrade, holdings) = change("price_pro", 1, Proration::Now).await;
+    assert_eq!(holdings, "300 [basic pro] [active]");
+    let keys = shop.active_keys("ann").await;
+    assert_eq!(change("price_basic", 1, Proration::Now).await.1, "300 [basic] []");
+    assert_eq!(
+        change("price_pro", 1, Proration::Now).await.1,
+        "300 [basic pro] [active]",
+        "going back and forth earns nothing"
+    );
+    assert_eq!(shop.active_keys("ann").await, keys);
+
+    assert_eq!(change("price_pro", 2, Proration::NextInvoice).await.1, "300 [basic pro] [active active]");
+    let renewal = shop.after(|stripe| stripe.renew(subscription)).await;
+    assert_eq!(shop.system.credit_entries(&renewal).await, [300 + 600], "the old period's top-up, and the new period");
+
+    assert_eq!(change("price_pro", 1, Proration::None).await.1, "1200 [basic pro] [active]");
+    assert_eq!(shop.active_keys("ann").await, keys);
+    shop.after(|stripe| stripe.refund(&upgrade)).await;
+    assert_eq!(shop.system.credit_entries(&upgrade).await, [200, -200]);
+}
+
+#[tokio::test]
+async fn a_first_invoice_that_is_paid_after_an_upgrade_adds_nothing_to_it() {
+    let shop = Shop::open().await;
+    // Stripe activates a subscription while its first bank debit is still on its way.
+    let sale = shop.buy(Checkout::subscription("price_basic").user("ann").unpaid()).await;
+    shop.stripe.set_subscription_status(sale.subscription_id(), "active");
+    shop.after(|stripe| stripe.change_plan(sale.subscription_id(), "price_pro", 1, Proration::Now)).await;
+    shop.stripe.advance(Duration::from_secs(3 * 24 * 3600));
+    shop.after(|stripe| stripe.settle(&sale.id)).await;
+    assert_eq!(shop.status(&sale.id).await, "fulfilled");
+    assert_eq!(shop.holdings("ann").await, "300 [basic pro] [active]");
+}
+
+#[tokio::test]
+async fn every_line_and_item_past_the_tenth_counts() {
+    let catalog = "[[product]]\nproduct = 'prod_addon'\ncredits = 1\nlicense = { prefix = 'ADD' }";
+    let shop = Shop::open_with(System::builder().config(catalog)).await;
+    let mut checkout = Checkout::subscription("price_small").user("ann");
+    for addon in (0..12).map(|number| format!("price_addon{number}")) {
+        shop.stripe.price(Price::monthly(&addon, 100).product("prod_addon"));
+        checkout = checkout.item(&addon, 1);
+    }
+    let sale = shop.buy(checkout.item("price_basic", 1)).await;
+    assert_eq!(shop.system.balance("ann").await, 50 + 12 + 100);
+    assert_eq!(shop.system.entitlements("ann").await, ["api", "basic"]);
+    assert_eq!(shop.active_keys("ann").await.len(), 12);
+
+    (0..105).for_each(|_| shop.stripe.add_invoice_item(sale.subscription_id(), "price_pack", 1));
+    let renewal = shop.after(|stripe| stripe.renew(sale.subscription_id())).await;
+    assert_eq!(shop.system.credit_entries(&renewal).await, [105 * 100 + 162]);
+    assert_eq!(shop.system.balance("ann").await, 112 + 105 * 100 + 162, "only the allowance expired");
+}
+
+#[tokio::test]
+async fn a_price_keeps_its_match_when_its_lookup_key_moves_on() {
+    let catalog = "[[product]]\nlookup_key = 'team'\ncredits = 40\nentitlements = ['team']";
+    let shop = Shop::open_with(System::builder().config(catalog)).await;
+    shop.stripe.price(Price::monthly("price_team_2026", 1000).lookup_key("team"));
+    let sale = shop.buy(Checkout::subscription("price_team_2026").user("ann")).await;
+
+    shop.stripe.price(Price::monthly("price_team_2027", 1200).lookup_key("team"));
+    shop.stripe.renew(sale.subscription_id());
+    shop.buy(Checkout::subscription("price_team_2027").user("bob")).await;
+    assert_eq!(shop.holdings("ann").await, "80 [team] []");
+    assert_eq!(shop.holdings("bob").await, "40 [team] []");
+    shop.assert_nothing_needs_attention().await;
+}
+
+#[tokio::test]
+async fn an_unknown_price_or_status_holds_and_keeps_the_access_until_the_end() {
+    let shop = Shop::open().await;
+    let [repriced, odd] =
+        ["ann", "bob"].map(|user| shop.stripe.checkout(Checkout::subscription("price_pro").user(user)));
+    shop.catch_up().await;
+    shop.stripe.change_plan(repriced.subscription_id(), "price_unlisted", 1, Proration::None);
+    shop.after(|stripe| stripe.set_subscription_status(odd.subscription_id(), "hibernating")).await;
+
+    let holds = "select reason_code from oncepaid.subscriptions where reason_code is not null order by user_id";
+    assert_eq!(shop.texts(holds).await, ["unknown_price", "unknown_status"]);
+    for (user, sale) in [("ann", repriced), ("bob", odd)] {
+        assert_eq!(shop.holdings(user).await, "300 [basic pro] [active]");
+        shop.after(|stripe| stripe.cancel(sale.subscription_id())).await;
+        assert_eq!(shop.holdings(user).await, "300 [] []");
+    }
+    shop.assert_nothing_needs_attention().await;
+}
+
+#[tokio::test]
+async fn a_stale_read_of_a_subscription_cannot_bring_its_access_back() {
+    let shop = Shop::open_with(System::builder().workers(2)).await;
+    let sale = shop.buy(Checkout::subscription("price_pro").user("ann")).await;
+    let stale_read = shop.stripe.gate(&format!("/v1/subscriptions/{}", sale.subscription_id()));
+    let renewal = shop.stripe.renew(sale.subscription_id());
+    shop.system.deliver(&renewal.events[..1]).await;
+    stale_read.reached().await;
+
+    shop.system.deliver(&shop.stripe.cancel(sale.subscription_id()).events).await;
+    // Another order passing through shows that the workers have had their chance at the cancellation.
+    let bystander = shop.system.buy(Checkout::of("price_pack").user("bob")).await;
+    shop.system.wait_for_status(&bystander.id, "fulfilled").await;
+    stale_read.open();
+    shop.system.settle().await;
+    assert_eq!(shop.holdings("ann").await, "600 [] []");
+}
+
+#[tokio::test]
+async fn an_entitlement_with_two_sources_lasts_until_both_end() {
+    let shop = Shop::open().await;
+    let lifetime = shop.buy(Checkout::of("price_lifetime").user("ann")).await;
+    let plan = shop.buy(Checkout::subscription("price_pro").user("ann")).await;
+    let refund = shop.after(|stripe| stripe.refund(&lifetime.id)).await;
+    shop.after(|stripe| stripe.fail_refund(&refund)).await;
+    shop.after(|stripe| stripe.cancel(plan.subscription_id())).await;
+    shop.after(|stripe| stripe.dispute(&lifetime.id, "lost")).await;
+
+    let changes = "select notice #>> '{data,entitlements}' from notices where notice ->> 'type' = 'user.changed' order by position";
+    assert_eq!(shop.texts(changes).await, [r#"["pro"]"#, r#"["basic", "pro"]"#, r#"["pro"]"#, "[]"]);
+}
+
+#[tokio::test]
+async fn a_profile_is_right_after_concurrent_purchases_refunds_and_cancellations() {
+    let shop = Shop::open_with(System::builder().workers(3)).await;
+    let stripe = &shop.stripe;
+    stripe.checkout(Checkout::subscription("price_small").user("ann"));
+    for round in 0..4 {
+        let lifetimes = [(); 3].map(|()| stripe.checkout(Checkout::of("price_lifetime").user("ann")));
+        let plans = [(); 3].map(|()| stripe.checkout(Checkout::subscription("price_pro").user("ann")));
+        shop.deliver(Delivery::unruly(round)).await;
+        shop.system.wait_for_status(&lifetimes[0].id, "fulfilled").await;
+        for (lifetime, plan) in lifetimes.iter().zip(&plans) {
+            stripe.refund(&lifetime.id);
+            stripe.cancel(plan.subscription_id());
+        }
+    }
+    shop.deliver(Delivery::unruly(4)).await;
+    shop.system.settle().await;
+
+    assert_eq!(shop.holdings("ann").await, "3650 [api] []");
+    assert_eq!(shop.texts("select entitlements::text from profiles").await, [r#"["api"]"#]);
+    shop.assert_user_notices_are_in_order().await;
+}
