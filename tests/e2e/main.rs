@@ -16,4 +16,5 @@ mod import;
 mod ingest;
 mod lifecycle;
 mod operator;
+mod traces;
 mod worker;
