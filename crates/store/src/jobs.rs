@@ -110,7 +110,9 @@ pub async fn fail(
     let outcomes = sqlx::query_scalar!(
         "with failed as (
              update oncepaid.jobs
-             set failures = failures + 1, failing_since = coalesce(failing_since, now()), reason_code = $4, reason = $5,
+             set failures = failures + 1, failing_since = coalesce(failing_since, now()), reason_code = $4,
+                 reason = case when $2::float8 is not null and failing_since <= now() - make_interval(secs => $3)
+                               then 'Retries ran out; mend the cause, then replay it. ' || $5 else $5 end,
                  run_at = case when coalesce(failing_since, now()) > now() - make_interval(secs => $3)
                                then now() + make_interval(secs => $2) end
              where id = any($1) returning *

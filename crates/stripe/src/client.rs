@@ -112,7 +112,10 @@ impl Client {
             gate.answered(&call.1, response.map(|it| it.status().as_u16()), limited);
         }
         let body = read(response.map_err(Error::from_transport)?).await;
-        self.shared.refusals.note(call, body.as_ref().err());
+        // A refused write is held, not probed, so the replay that follows a mended key has to reach Stripe.
+        if !call.1.starts_with("POST") {
+            self.shared.refusals.note(call, body.as_ref().err());
+        }
         decode(&body?)
     }
 }

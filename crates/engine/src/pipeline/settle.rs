@@ -57,8 +57,7 @@ async fn settle_alone(context: &Context, lease: &Lease, one: Settling) {
         Err(Some(Failure::Fenced(_))) => return abandon(context, lease, batch.into()).await,
         Err(Some(Failure::Database(error))) => error.into(),
         Err(Some(Failure::Hook { name, error })) => {
-            let text =
-                format!("SQL hook {name:?} failed: {error}. Mend the function; the job is retried for three days.");
+            let text = format!("SQL hook {name:?} failed: {error}. Mend the function.");
             Step::End(Outcome::Retry(Reason::new("hook_failed", text)))
         }
         Err(None) => Step::panicked(),

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use oncepaid_core::effect::EMAIL_HOOK;
 use oncepaid_core::{Kind, Lane};
 use oncepaid_service::crash;
 use oncepaid_store::claims::{self, Wanted};
@@ -45,6 +46,8 @@ impl Policy {
                 (32, if affordable < 10 { 1 } else { affordable }, Some(Urgency::Backfill), Urgency::Claimed)
             }
             Lane::Events => (128, 64, None, Urgency::Claimed),
+            // Each email is a connection, and mail servers allow a client only a few.
+            Lane::Effect(hook) if hook == EMAIL_HOOK => (8, 8, None, Urgency::Effect),
             Lane::Effect(_) => (32, 32, None, Urgency::Effect),
         };
         Self { slots, batch, first_call, later_calls }
