@@ -1,6 +1,7 @@
 //! HTTP hooks: signatures, retries, order, isolation and redelivery.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use oncepaid_devkit::{Answer, Call, HOOK_SECRET, Receiver, System, assert_mentions, free_port, until};
 use oncepaid_sim::Checkout;
@@ -124,6 +125,23 @@ async fn slow_work_keeps_its_claim_and_is_sent_once() {
     let first = system.db.value(&lease).await;
     until("the lease is renewed", async || system.db.value(&lease).await.as_str() > first.as_str()).await;
     assert_eq!(receiver.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn a_worker_whose_claim_is_taken_records_nothing_and_sends_no_more() {
+    let receiver = Receiver::start();
+    receiver.answer(Answer::status(200).after(Duration::from_secs(2)));
+    let mut system = System::start(&receiver.hook("app", &["order.fulfilled", "order.partially_refunded"])).await;
+    // First seen partly refunded, it has two notices at once.
+    let sale = system.stripe.checkout(Checkout::of("price_pro"));
+    system.stripe.refund_part(&sale.id, 100);
+    system.deliver(&sale.events).await;
+    receiver.wait_for_calls(1).await;
+
+    system.db.execute("update oncepaid.claims set token = 1, expires_at = now() + interval '1 hour'").await;
+    assert!(system.workers[0].terminate().await.success(), "it finishes the work in hand");
+    assert_eq!((receiver.calls().len(), system.db.count("oncepaid.effect_answers").await), (1, 0));
+    assert_eq!(system.db.count("oncepaid.effects where state = 'pending'").await, 2);
 }
 
 #[tokio::test]
