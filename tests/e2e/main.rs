@@ -10,6 +10,7 @@
 //! ```
 
 mod api;
+mod console;
 mod effects;
 mod harness;
 mod import;

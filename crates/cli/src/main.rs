@@ -2,8 +2,10 @@
 
 mod commands;
 mod connect;
+mod console;
 mod exit;
 mod terminal;
+mod wording;
 
 use std::process::ExitCode;
 

@@ -67,6 +67,17 @@ pub const AIOSMTPD: Software = Software {
     formula_family: "aiosmtpd",
 };
 
+// Debian's package brings Chromium. Homebrew's brings only the driver, which then finds Chrome.
+pub const CHROMEDRIVER: Software = Software {
+    name: "Chromium's WebDriver",
+    variable: "ONCEPAID_CHROMEDRIVER_BIN",
+    program: "chromedriver",
+    debian_home: ("/", "usr"),
+    apt_package: "chromium-driver",
+    formula: "chromedriver",
+    formula_family: "chromedriver",
+};
+
 impl Software {
     /// The folder that holds its programs.
     pub fn locate(&self) -> Result<PathBuf> {

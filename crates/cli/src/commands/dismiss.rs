@@ -6,7 +6,8 @@ use oncepaid_engine::operator::Dismissal;
 use super::pace::Report;
 use crate::connect::Connect;
 use crate::exit::Verdict;
-use crate::terminal::{Consent, Output, counts, with_stdin};
+use crate::terminal::{Consent, Output, with_stdin};
+use crate::wording;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -29,19 +30,18 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         dismissal = operator.dismissal(&ids, &args.note).await?;
         if !dry_run {
             args.consent.confirm(output, |text| {
-                text.line(format_args!("This dismisses {}.", in_words(&dismissal)));
+                text.line(format_args!("This dismisses {}.", wording::dismissed(&dismissal)));
                 text.line("A dismissed order stays unfulfilled, and a dismissed job's deliveries stay unsent.");
             })?;
             dismissal = operator.dismiss(&ids, &args.note).await?;
         }
     }
     output.result(&Report { dry_run, result: &dismissal, settled: None }, |text| {
-        text.line(format_args!("{} {}.", if dry_run { "Would dismiss" } else { "Dismissed" }, in_words(&dismissal)));
+        text.line(format_args!(
+            "{} {}.",
+            if dry_run { "Would dismiss" } else { "Dismissed" },
+            wording::dismissed(&dismissal)
+        ));
     })?;
     Ok(Verdict::Success)
-}
-
-fn in_words(dismissal: &Dismissal) -> String {
-    let Dismissal { orders, subscriptions, jobs, .. } = dismissal;
-    counts([(orders.len() as u64, "order"), (subscriptions.len() as u64, "subscription"), (jobs.len() as u64, "job")])
 }

@@ -4,6 +4,7 @@ mod adjust;
 mod audit;
 mod check;
 mod completions;
+mod console;
 mod dismiss;
 mod doctor;
 mod history;
@@ -55,6 +56,8 @@ pub enum Command {
     Doctor(doctor::Args),
     /// Probe a Stripe webhook endpoint that you own, with a few harmless requests
     Check(check::Args),
+    /// Serve the web console on loopback, and print its link
+    Console(console::Args),
     /// Print a completion script for a shell
     Completions(completions::Args),
 }
@@ -77,6 +80,7 @@ impl Command {
             Self::Audit(args) => audit::run(args, output).await,
             Self::Doctor(args) => doctor::run(args, output).await,
             Self::Check(args) => check::run(args, output).await,
+            Self::Console(args) => console::run(args, output).await,
             Self::Completions(args) => completions::run(args),
         }
     }

@@ -7,7 +7,8 @@ use super::pace::{Pace, Report};
 use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::time::Range;
-use crate::terminal::{Consent, Output, count, with_stdin};
+use crate::terminal::{Consent, Output, with_stdin};
+use crate::wording;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -48,13 +49,13 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         output.result(&Report { dry_run: consent.dry_run, result: &scope, settled: None }, |text| {
             text.line(match scope.deliveries {
                 0 => "No delivery matches. `oncepaid show ORDER_ID` lists an order's; old ones are pruned.".into(),
-                _ => format!("Would send {} again.", in_words(&scope)),
+                _ => format!("Would send {} again.", wording::redelivered(&scope)),
             });
         })?;
         return Ok(Verdict::finding_if(scope.deliveries == 0 && !request.order_ids.is_empty()));
     }
     consent.confirm(output, |text| {
-        text.line(format_args!("This sends {} again.", in_words(&scope)));
+        text.line(format_args!("This sends {} again.", wording::redelivered(&scope)));
         if new_key {
             text.line("Under new keys, receivers cannot tell that they are repeats.");
         }
@@ -63,10 +64,5 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let bar = output.progress("Queueing", Some(scope.deliveries));
     let done = operator.redeliver(&request, |queued| bar.set_position(queued)).await?;
     drop(bar);
-    pace.conclude(&operator, output, &done, &done.dispatched, format!("Queued {}.", in_words(&done))).await
-}
-
-fn in_words(scope: &Redelivered) -> String {
-    let hooks: Vec<String> = scope.by_hook.iter().map(|(hook, deliveries)| format!("{hook}: {deliveries}")).collect();
-    format!("{} ({})", count(scope.deliveries, "delivery"), hooks.join(", "))
+    pace.conclude(&operator, output, &done, &done.dispatched, format!("Queued {}.", wording::redelivered(&done))).await
 }

@@ -8,7 +8,8 @@ use super::pace::{Pace, Report};
 use crate::connect::{Connect, Planning};
 use crate::exit::Verdict;
 use crate::terminal::time::Range;
-use crate::terminal::{Consent, Output, Text, counts, with_stdin};
+use crate::terminal::{Consent, Output, Text, with_stdin};
+use crate::wording;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -105,7 +106,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         return Ok(Verdict::Success);
     }
     consent.confirm(output, |text| {
-        text.line(format_args!("This replays {}. oncepaid grants nothing twice.", in_words(scope)));
+        text.line(format_args!("This replays {}. oncepaid grants nothing twice.", wording::replayed(scope)));
         if !replay.ids.is_empty() {
             text.line("A named order is fulfilled even if it was dismissed, or paid before the cutover.");
         }
@@ -114,7 +115,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let bar = output.progress("Queueing", Some(scope.total()));
     let replayed = operator.replay(&replay, |stored| bar.set_position(stored)).await?;
     drop(bar);
-    let headline = format!("Queued a replay of {}.", in_words(replayed.scope));
+    let headline = format!("Queued a replay of {}.", wording::replayed(replayed.scope));
     pace.conclude(&operator, output, &replayed, &replayed.dispatched, headline).await
 }
 
@@ -125,13 +126,8 @@ fn nothing(output: Output, consent: Consent) -> Result<Verdict> {
     Ok(Verdict::Success)
 }
 
-fn in_words(scope: Scope) -> String {
-    let Scope { orders, subscriptions, events, jobs } = scope;
-    counts([(orders, "order"), (subscriptions, "subscription"), (events, "event"), (jobs, "job")])
-}
-
 fn describe(text: &mut Text, dry_run: &DryRun) {
-    text.line(format_args!("Would replay {}.", in_words(dry_run.scope)));
+    text.line(format_args!("Would replay {}.", wording::replayed(dry_run.scope)));
     let Some(preview) = &dry_run.preview else { return };
     let changes = preview.changes.iter().map(|change| {
         let [from, to] = [&change.from, &change.to].map(|state| state.as_deref().unwrap_or("none"));

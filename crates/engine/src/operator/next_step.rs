@@ -69,7 +69,7 @@ fn for_job(job: &Job, has_workers: bool) -> Option<NextStep> {
         "due" | "retrying" if !has_workers => {
             format!("Job {id} waits, but no worker is running. Start oncepaid-worker.")
         }
-        "retrying" => format!("Job {id} for {subject} is retried at {when} . {reason}"),
+        "retrying" => format!("Job {id} for {subject} is retried at {when}. {reason}"),
         _ if !reason.is_empty() => format!("Job {id} for {subject} is waiting. {reason}"),
         "due" => format!("Job {id} for {subject} is waiting its turn in lane {}.", job.lane),
         _ => return None,

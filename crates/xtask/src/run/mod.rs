@@ -5,7 +5,7 @@ mod tour;
 use std::{convert::Infallible, env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use oncepaid_devkit::{API_TOKEN, Binaries, Builder, CLI, Process, System, WEBHOOK_SECRET, free_port};
+use oncepaid_devkit::{API_TOKEN, Binaries, Builder, System, WEBHOOK_SECRET};
 
 use crate::{cargo, servers, stop_requested};
 
@@ -63,7 +63,7 @@ pub async fn run(options: Options) -> Result<()> {
     if options.once {
         return Ok(());
     }
-    let (_console, link) = start_console(&system).await?;
+    let (_console, link) = system.start_console(&[]).await?;
     println!("\nConsole   {link}");
     println!("Webhooks  {}/webhooks/stripe", system.ingests[0].url);
     println!("App API   {}/v1 (bearer token {API_TOKEN})", system.ingests[0].url);
@@ -103,19 +103,6 @@ fn explain_stripe_listen(system: &System) {
         println!("\nThey will be refused until ingest has their signing secret. Set it, then run this again:");
         println!("  export STRIPE_WEBHOOK_SECRET=$(stripe listen --print-secret)");
     }
-}
-
-async fn start_console(system: &System) -> Result<(Process, String)> {
-    let mut command = system.command(CLI, &[]);
-    command.args(["console", "--listen", &format!("127.0.0.1:{}", free_port())]);
-    let log = system.dir().join("console.log");
-    let link = || {
-        let printed = std::fs::read_to_string(&log).ok()?;
-        printed.split_whitespace().find(|word| word.starts_with("http://")).map(str::to_owned)
-    };
-    let mut console = Process::spawn(&mut command, &log)?;
-    console.started("the console", async || link().is_some()).await?;
-    Ok((console, link().context("the console's link")?))
 }
 
 async fn watch(system: &mut System) -> Result<Infallible> {

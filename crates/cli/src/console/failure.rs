@@ -1,0 +1,63 @@
+//! Errors as pages.
+
+use actix_web::http::StatusCode;
+use actix_web::{HttpResponse, ResponseError};
+use minijinja::context;
+use oncepaid_engine::operator::Refusal;
+
+use super::view;
+use crate::connect::explain;
+
+pub type Answer = Result<HttpResponse, Failure>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{title}: {text}")]
+pub struct Failure {
+    status: StatusCode,
+    title: &'static str,
+    text: String,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, title: &'static str, text: impl Into<String>) -> Self {
+        Self { status, title, text: text.into() }
+    }
+
+    pub fn not_found(text: impl Into<String>) -> Self {
+        Self::new(StatusCode::NOT_FOUND, "Not found", text)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Self {
+        match refusal {
+            Refusal::Invalid(text) => Self::new(StatusCode::BAD_REQUEST, "That cannot be done", text),
+            Refusal::NotFound(text) => Self::not_found(text),
+        }
+    }
+}
+
+impl From<anyhow::Error> for Failure {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast::<Refusal>().map(Self::from).unwrap_or_else(|error| {
+            let error = error.downcast().map_or_else(|other| other, explain);
+            Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong", format!("{error:#}"))
+        })
+    }
+}
+
+impl ResponseError for Failure {
+    fn status_code(&self) -> StatusCode {
+        self.status
+    }
+
+    fn error_response(&self) -> HttpResponse {
+        let locked = matches!(self.status, StatusCode::UNAUTHORIZED | StatusCode::MISDIRECTED_REQUEST);
+        let values = context! { title => self.title, text => self.text.as_str(), locked };
+        view::html(self.status, "failure.html", values).expect("the failure page renders any text")
+    }
+}
+
+pub async fn no_such_page() -> Answer {
+    Err(Failure::not_found("The console has no such page."))
+}

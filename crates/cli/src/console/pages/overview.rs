@@ -1,0 +1,64 @@
+//! The state of the whole installation, and what needs attention.
+
+use minijinja::context;
+use minijinja::value::Serde;
+use oncepaid_engine::operator::Refusal;
+use oncepaid_store::operator::{jobs, orders};
+
+use crate::console::activity::SPANS;
+use crate::console::chart;
+use crate::console::failure::Answer;
+use crate::console::view::Visit;
+
+const DEFAULT_SPAN: &str = "24h";
+const LATEST_ORDERS: u16 = 7;
+/// Of each reason; its own list has the rest.
+const EXAMPLES: u16 = 3;
+
+pub async fn overview(visit: Visit) -> Answer {
+    let name = visit.fields.get("span").unwrap_or(DEFAULT_SPAN);
+    let unknown = || Refusal::Invalid(format!("the span is one of {}", SPANS.map(|span| span.name).join(", ")));
+    let span = SPANS.iter().position(|span| span.name == name).ok_or_else(unknown)?;
+    let (operator, any) = (&visit.console.operator, orders::Filter::default());
+    let (status, latest, activity) = tokio::join!(
+        operator.status(),
+        operator.orders(&any, None, LATEST_ORDERS),
+        visit.console.activity.latest(span)
+    );
+    let activity = activity.transpose();
+    visit.show(
+        "overview.html",
+        context! {
+            status => Serde(status?),
+            orders => Serde(latest?.items),
+            charts => Serde(activity.as_ref().ok().and_then(|read| read.as_deref().map(chart::all))),
+            chart_error => activity.err(),
+            span => Serde(SPANS[span]),
+            spans => Serde(SPANS),
+        },
+    )
+}
+
+pub async fn attention(visit: Visit) -> Answer {
+    let operator = &visit.console.operator;
+    let status = operator.status().await?;
+    let mut groups = Vec::new();
+    for trouble in status.attention {
+        let (state, reason_code) = (trouble.state.as_str(), trouble.reason_code.clone());
+        let examples = match trouble.what.as_str() {
+            "order" => {
+                let filter =
+                    orders::Filter { status: Some(state.into()), attention: true, reason_code, ..Default::default() };
+                context! { orders => Serde(operator.orders(&filter, None, EXAMPLES).await?.items) }
+            }
+            "subscription" => context! {},
+            _ => {
+                let (held, failing) = (state == "held", state != "held");
+                let filter = jobs::Filter { held, failing, reason_code, ..Default::default() };
+                context! { jobs => Serde(operator.jobs(&filter, None, EXAMPLES).await?.items) }
+            }
+        };
+        groups.push(context! { trouble => Serde(trouble), ..examples });
+    }
+    visit.show("attention.html", context! { groups, warnings => status.warnings })
+}

@@ -1,0 +1,79 @@
+//! The web console, over HTTP and in a browser.
+
+mod actions;
+mod browser;
+mod guards;
+mod journey;
+mod pages;
+
+use oncepaid_devkit::{Process, System, http_client};
+use oncepaid_sim::Checkout;
+use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
+use reqwest::{Method, RequestBuilder, Response};
+
+const PACK: &str = "[[product]]\nprice = 'price_pack'\ncredits = 100\n";
+
+/// Buys a pack that names no user, and waits until it is held for that.
+async fn held_order(system: &System, email: &str) -> String {
+    let sale = system.buy(Checkout::of("price_pack").email(email)).await;
+    system.wait_for_status(&sale.id, "held").await;
+    sale.id
+}
+
+/// A running console whose link has been opened.
+struct Console {
+    origin: String,
+    link: String,
+    cookie: String,
+    _process: Process,
+}
+
+impl Console {
+    async fn open(system: &System, arguments: &[&str]) -> Self {
+        let (_process, link) = system.start_console(arguments).await.unwrap();
+        let welcome = http_client().get(&link).send().await.unwrap();
+        let cookie = welcome.headers()[SET_COOKIE].to_str().unwrap().split(';').next().unwrap().to_owned();
+        Self { origin: link.split_once("/?").unwrap().0.to_owned(), link, cookie, _process }
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        http_client().request(method, format!("{}{path}", self.origin)).header(COOKIE, &self.cookie)
+    }
+
+    async fn get(&self, path: &str) -> Response {
+        self.request(Method::GET, path).send().await.unwrap()
+    }
+
+    /// The page at `path`, or at the end of its redirects, with its attributes' escapes undone.
+    async fn page(&self, path: &str) -> String {
+        self.follow(self.get(path).await).await
+    }
+
+    async fn follow(&self, mut response: Response) -> String {
+        while let Some(next) = response.headers().get(LOCATION) {
+            response = self.get(next.to_str().unwrap()).await;
+        }
+        let (status, page) = (response.status(), response.text().await.unwrap());
+        assert_eq!(status, 200, "{page}");
+        page.replace("&#x2f;", "/").replace("&amp;", "&")
+    }
+
+    /// The request that the form of the action page at `path` would send, with `typed` added.
+    async fn form(&self, path: &str, typed: &[(&str, &str)]) -> RequestBuilder {
+        let page = self.page(path).await;
+        let hidden = between(&page, r#"<input type="hidden" name=""#, r#"">"#)
+            .filter_map(|field| field.split_once(r#"" value=""#));
+        let fields: Vec<_> = typed.iter().copied().chain(hidden).collect();
+        self.request(Method::POST, path.split('?').next().unwrap()).form(&fields)
+    }
+
+    /// Sends that form, and gives the page that follows.
+    async fn submit(&self, path: &str, typed: &[(&str, &str)]) -> String {
+        self.follow(self.form(path, typed).await.send().await.unwrap()).await
+    }
+}
+
+/// Each piece of `text` that lies between `start` and `end`.
+fn between<'a>(text: &'a str, start: &'a str, end: &'a str) -> impl Iterator<Item = &'a str> {
+    text.split(start).skip(1).filter_map(move |rest| Some(rest.split_once(end)?.0))
+}
