@@ -1,6 +1,9 @@
 //! `oncepaid import`, and what becomes of imported orders and subscriptions.
 
-use oncepaid_devkit::{Output, System};
+use std::time::Duration;
+
+use oncepaid_devkit::{Output, Receiver, System};
+use oncepaid_sim::Checkout;
 use serde_json::json;
 
 const TAKEOVER: &str = "order_id,customer_id,subscription_id,user_id,credits\n\
@@ -62,4 +65,57 @@ async fn a_session_and_its_invoice_are_one_order_in_any_file() {
     import(&system, payments, &["--yes"]).await.success();
     import(&system, "id,Status\nin_2,paid\nin_3,paid\nin_4,open\n", &["--yes"]).await.success();
     assert_eq!(system.db.column("select id from oncepaid.orders order by id").await, ["cs_1", "cs_2", "in_3"]);
+}
+
+const CATALOG: &str = "[[product]]\nprice = 'price_pack'\ncredits = 100\n\
+                       [[product]]\nprice = 'price_plan'\ncredits = 30\ntrial_credits = 5\nentitlements = ['pro']\n";
+const DAY: Duration = Duration::from_hours(24);
+
+#[tokio::test]
+async fn an_imported_order_is_never_granted_and_its_refund_only_tells_the_hooks() {
+    let receiver = Receiver::start();
+    let system = System::start(&format!("{CATALOG}{}", receiver.hook("app", &["order.revoked"]))).await;
+    let pack = || Checkout::of("price_pack").user("ann");
+    let held = system.buy(pack().paid_at(system.stripe.now() - 3600)).await;
+    let served_here = system.buy(pack()).await;
+    let unseen = system.stripe.checkout(pack());
+    system.wait_for_status(&held.id, "held").await;
+    system.wait_for_status(&served_here.id, "fulfilled").await;
+
+    let csv = format!("order_id\n{}\n{}\n{}\n", held.id, served_here.id, unseen.id);
+    let report = import(&system, &csv, &["--yes", "--json"]).await.success().json();
+    assert_eq!((&report["new"]["orders"], &report["new"]["orders_served_here"]), (&json!(2), &json!(1)));
+    system.deliver(&unseen.events).await;
+    system.cli(&["replay", &held.id, &unseen.id, "--yes", "--wait"]).await.success();
+    for (sale, status) in [(&held, "imported"), (&unseen, "imported"), (&served_here, "fulfilled")] {
+        assert_eq!(system.order(&sale.id).await["status"], status);
+    }
+    system.cli(&["status", "--check"]).await.success();
+
+    system.deliver(&system.stripe.refund(&held.id).events).await;
+    assert_eq!(receiver.wait_for_accepted(1).await[0].json()["data"]["id"], *held.id);
+    assert_eq!(system.balance("ann").await, 100);
+    system.cli(&["audit"]).await.success();
+}
+
+#[tokio::test]
+async fn an_imported_subscription_gains_access_and_then_credits_from_its_renewals() {
+    let system = System::start(CATALOG).await;
+    system.stripe.rewind(DAY);
+    let [named, linked] = ["cus_ann", "cus_bob"]
+        .map(|customer| system.stripe.checkout(Checkout::subscription("price_plan").customer(customer)));
+    system.stripe.advance(DAY);
+
+    let (named, linked) = (named.subscription_id(), linked.subscription_id());
+    let csv = format!("subscription_id,customer_id,user_id\n{named},,ann\n{linked},,\n,cus_bob,bob\n");
+    import(&system, &csv, &["--yes"]).await.success();
+    system.settle().await;
+    for user in ["ann", "bob"] {
+        assert_eq!((system.entitlements(user).await, system.balance(user).await), (vec!["pro".to_owned()], 0));
+    }
+
+    system.deliver(&system.stripe.renew(named).events).await;
+    system.deliver(&system.stripe.cancel(linked).events).await;
+    system.settle().await;
+    assert_eq!((system.balance("ann").await, system.entitlements("bob").await), (30, vec![]));
 }

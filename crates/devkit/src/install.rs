@@ -78,6 +78,16 @@ pub const CHROMEDRIVER: Software = Software {
     formula_family: "chromedriver",
 };
 
+pub const NGINX: Software = Software {
+    name: "nginx",
+    variable: "ONCEPAID_NGINX_BIN",
+    program: "nginx",
+    debian_home: ("/", "usr"),
+    apt_package: "nginx",
+    formula: "nginx",
+    formula_family: "nginx",
+};
+
 impl Software {
     /// The folder that holds its programs.
     pub fn locate(&self) -> Result<PathBuf> {

@@ -134,6 +134,11 @@ impl Sim {
         self.shared.write().clock_offset += by.as_secs() as i64;
     }
 
+    /// Moves Stripe's clock back, so that a test can make a past.
+    pub fn rewind(&self, by: Duration) {
+        self.shared.write().clock_offset -= by.as_secs() as i64;
+    }
+
     /// Adds or replaces a price. Like Stripe's `transfer_lookup_key`, it takes its lookup key from any other price.
     pub fn price(&self, price: Price) {
         let mut world = self.shared.write();

@@ -5,7 +5,7 @@ use std::{env, fs::Permissions, os::unix::fs::PermissionsExt, thread::available_
 use anyhow::Result;
 use oncepaid_devkit::{
     TEST_AMQP_URL, TEST_DATABASE_URL,
-    install::{self, AIOSMTPD, CHROMEDRIVER, PGBOUNCER, POSTGRES, RABBITMQ},
+    install::{self, AIOSMTPD, CHROMEDRIVER, NGINX, PGBOUNCER, POSTGRES, RABBITMQ},
 };
 
 use crate::{cargo, servers};
@@ -15,7 +15,7 @@ const TEST_THREADS: (usize, usize) = (6, 10);
 
 pub async fn run(arguments: &[String]) -> Result<()> {
     // Even with shared servers: tests that crash a server start their own.
-    install::ensure_installed(&[AIOSMTPD, CHROMEDRIVER, PGBOUNCER, POSTGRES, RABBITMQ])?;
+    install::ensure_installed(&[AIOSMTPD, CHROMEDRIVER, NGINX, PGBOUNCER, POSTGRES, RABBITMQ])?;
     // `cargo test` alone would not build the binaries that the end-to-end tests run.
     cargo::run(cargo::command("build").arg("--all-targets")).await?;
     let ((database_url, _postgres), (amqp_url, _rabbitmq)) =
