@@ -28,7 +28,8 @@ async fn balancer(system: &System) -> (Process, String) {
     let ingests = read_shipped("nginx/host.ingests").replace("127.0.0.1:8081", first).replace("127.0.0.1:8082", second);
     system.write_file("oncepaid.ingests", &ingests);
     let site = read_shipped("nginx/oncepaid.conf").replace("listen 8080", &format!("listen 127.0.0.1:{port}"));
-    let folders = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path {it};")).concat();
+    let folders =
+        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|it| format!("{it}_temp_path {it};")).concat();
     let main = "daemon off; master_process off; pid nginx.pid; error_log stderr; events {}";
     let config = system.write_file("nginx.conf", &format!("{main} http {{ access_log off; {folders}\n{site} }}"));
 

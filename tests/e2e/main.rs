@@ -11,11 +11,14 @@
 
 mod api;
 mod console;
+mod deploy;
 mod effects;
 mod harness;
 mod import;
 mod ingest;
 mod lifecycle;
 mod operator;
+mod pruning;
+mod reconcile;
 mod traces;
 mod worker;

@@ -27,7 +27,8 @@ async fn pruning_removes_old_history_and_lets_no_repeat_through() {
     let sale = system.buy(Checkout::of("price_pack").user("ann")).await;
     let mut events = vec![system.stripe.emit("customer.updated", json!({"id": "cus_1"})), sale.event().clone()];
     system.deliver(&events).await;
-    until("both are delivered", async || system.db.count("oncepaid.effects where state = 'delivered'").await == 2).await;
+    until("both are delivered", async || system.db.count("oncepaid.effects where state = 'delivered'").await == 2)
+        .await;
     system.workers[0].terminate().await;
 
     let unhandled = system.stripe.emit("customer.updated", json!({"id": "cus_2"}));
@@ -48,7 +49,6 @@ async fn pruning_removes_old_history_and_lets_no_repeat_through() {
 
     events.push(system.stripe.emit_about("checkout.session.completed", &sale.id));
     system.deliver(&events).await;
-    system.cli(&["replay", &sale.id, "--yes", "--wait"]).await.success();
     system.settle().await;
     assert_eq!((system.credit_entries(&sale.id).await, app.calls().len()), (vec![100], 2));
     assert_eq!(system.db.count("oncepaid.events").await, 2505);

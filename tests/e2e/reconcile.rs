@@ -40,7 +40,8 @@ async fn reconcile(system: &System, flags: &[&str]) -> Value {
 /// Makes the scheduled run due, and waits for it and its jobs.
 async fn scheduled_run(system: &System) {
     system.db.execute("update oncepaid.installation set reconciled_at = now() - interval '1 day'").await;
-    let has_run = async || system.db.count("oncepaid.installation where reconciled_at > now() - interval '1 hour'").await;
+    let has_run =
+        async || system.db.count("oncepaid.installation where reconciled_at > now() - interval '1 hour'").await;
     until("the scheduled reconcile has run", async || has_run().await == 1).await;
     system.settle().await;
 }

@@ -1,10 +1,9 @@
 //! What is recorded about a page of Stripe's objects, and when the scheduled reconcile last ran.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use oncepaid_core::order::Status;
-use oncepaid_core::subscription::Subscription;
 use oncepaid_core::{NewJob, Source};
 use serde::Deserialize;
 use sqlx::PgConnection;
@@ -68,20 +67,6 @@ pub async fn orders(connection: &mut PgConnection, ids: &[&str]) -> Result<HashM
         ids as _,
     );
     Ok(found.fetch_all(connection).await?.into_iter().map(|row| (row.given, row.state.0)).collect())
-}
-
-pub async fn subscriptions(connection: &mut PgConnection, ids: &[&str]) -> Result<HashMap<String, Subscription>> {
-    let found = sqlx::query_scalar!(
-        r#"select to_jsonb(s) as "subscription!: Json<Subscription>" from oncepaid.subscriptions s where id = any($1)"#,
-        ids as _,
-    );
-    Ok(found.fetch_all(connection).await?.into_iter().map(|Json(found)| (found.id.clone(), found)).collect())
-}
-
-pub async fn lookup_keys(connection: &mut PgConnection, price_ids: &[&str]) -> Result<BTreeMap<String, String>> {
-    let found =
-        sqlx::query!("select price_id, lookup_key from oncepaid.lookup_keys where price_id = any($1)", price_ids as _);
-    Ok(found.fetch_all(connection).await?.into_iter().map(|row| (row.price_id, row.lookup_key)).collect())
 }
 
 /// Something that is missing here or out of date, and the job that would mend it.

@@ -14,6 +14,7 @@ mod jobs;
 mod migrate;
 mod orders;
 mod pace;
+mod reconcile;
 mod redeliver;
 mod replay;
 mod show;
@@ -30,6 +31,8 @@ pub enum Command {
     Init(init::Args),
     /// Create or update the `oncepaid` schema in Postgres
     Migrate(migrate::Args),
+    /// Compare Stripe with the records, and queue whatever the webhooks missed
+    Reconcile(reconcile::Args),
     /// Take over served orders, customers, balances and subscriptions from a previous handler
     Import(import::Args),
     /// Show the workers, each lane's backlog, and what needs attention
@@ -67,6 +70,7 @@ impl Command {
         match self {
             Self::Init(args) => init::run(args, output),
             Self::Migrate(args) => migrate::run(args, output).await,
+            Self::Reconcile(args) => reconcile::run(args, output).await,
             Self::Import(args) => import::run(args, output).await,
             Self::Status(args) => status::run(args, output).await,
             Self::Show(args) => show::run(args, output).await,

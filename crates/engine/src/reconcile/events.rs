@@ -19,18 +19,20 @@ const LISTING_DELAY: TimeDelta = TimeDelta::minutes(5);
 impl Pass<'_> {
     pub(super) async fn events(&mut self) -> Result<()> {
         let run = self.run;
-        let hooked = run.rules.config.hooks.iter().flat_map(|hook| &hook.on);
-        let hooked = hooked.filter_map(|wanted| wanted.strip_prefix(STRIPE_PREFIX));
-        let is_thin = |name: &&str| name.starts_with("v1.") || name.starts_with("v2.");
-        let types: BTreeSet<&str> = EVENT_TYPES.iter().copied().chain(hooked).filter(|name| !is_thin(name)).collect();
-        let types = Vec::from_iter(types);
         // The list holds each thin event's twin, under another ID, so every one would seem to have been missed.
-        if run.db.run(async |db| reconciling::receives_thin_events(db, &types).await).await? {
-            return Ok(());
-        }
+        let is_thin = run.db.run(async |db| reconciling::receives_thin_events(db, EVENT_TYPES).await).await?;
+        let mut types: BTreeSet<&str> = EVENT_TYPES.iter().copied().filter(|_| !is_thin).collect();
+        let hooked = run.rules.config.hooks.iter().flat_map(|hook| &hook.on);
+        types.extend(hooked.filter_map(|wanted| wanted.strip_prefix(STRIPE_PREFIX)));
+        types.retain(|name| !name.starts_with("v1.") && !name.starts_with("v2."));
+        let types = Vec::from_iter(types);
+
         // The previous handler had the events before the cutover, and a hook must not act on them again.
         let created = run.created(LISTING_DELAY, run.rules.cutover);
-        for types in types.chunks(MAX_EVENT_TYPES).filter(|_| !created.is_empty()).collect::<Vec<_>>() {
+        if created.is_empty() {
+            return Ok(());
+        }
+        for types in types.chunks(MAX_EVENT_TYPES) {
             let mut pages = self.stripe.list_events(created.clone(), types);
             while let Some(page) = self.next_page(&mut pages).await? {
                 self.record_missed(page).await?;

@@ -8,7 +8,8 @@ use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
 use oncepaid_core::facts::Facts;
 use oncepaid_core::order::{Standing, Status};
-use oncepaid_core::{Kind, NewJob, Recorded, Request, Source, Subject, disputed, plan};
+use oncepaid_core::{Kind, NewJob, Request, Source, Subject, disputed, plan};
+use oncepaid_store::orders;
 use oncepaid_store::reconciling::{self, Finding, OrderState};
 use oncepaid_stripe::listings::{Listed, Refund, Reversal, SubscriptionSummary};
 
@@ -113,27 +114,21 @@ impl Pass<'_> {
 
     /// Plans each one from its row in the list. The plan is thrown away: only a read under the claim may decide.
     async fn changed_subscriptions(&self, page: Vec<SubscriptionSummary>) -> Result<Vec<Finding>> {
-        let (db, rules) = (self.run.db, self.run.rules);
-        let ids: Vec<_> = page.iter().map(Listed::id).collect();
-        let prices = page.iter().flat_map(|row| &row.facts.items).filter_map(|item| item.price.as_ref());
-        let prices: Vec<_> = prices.map(|price| price.id.as_str()).collect();
-        let mut stored = db.run(async |db| reconciling::subscriptions(db, &ids).await).await?;
-        let lookup_keys = db.run(async |db| reconciling::lookup_keys(db, &prices).await).await?;
+        let rules = self.run.rules;
+        let (facts, has_more_items): (Vec<_>, Vec<_>) = page
+            .into_iter()
+            .map(|row| (Facts { order: None, subscription: Some(row.facts) }, row.has_more_items))
+            .unzip();
+        let recorded = self.run.db.run(async |db| orders::recorded(db, &Vec::from_iter(&facts)).await).await?;
 
-        let mut recorded = Recorded { lookup_keys, ..Recorded::default() };
-        let findings = page.into_iter().filter_map(|SubscriptionSummary { facts, has_more_items }| {
-            let job = self.job(Subject::new(Kind::Subscription, &facts.id), self.run.source);
-            recorded.subscription = stored.remove(&facts.id);
+        let findings = facts.iter().zip(recorded).zip(has_more_items).filter_map(|((facts, recorded), is_partial)| {
+            let listed = facts.subscription.as_ref()?;
+            let would_change = || plan(facts, &recorded, &Request::default(), rules, Utc::now()).subscription.is_some();
             let is_stale = match &recorded.subscription {
-                None => facts.created >= rules.cutover.timestamp(),
-                Some(stored) if !stored.adopted => false,
-                Some(stored) => {
-                    recorded.first_order_rejected = stored.reason_code.as_deref() == Some("rejected");
-                    let facts = Facts { order: None, subscription: Some(facts) };
-                    let changes = plan(&facts, &recorded, &Request::default(), rules, Utc::now());
-                    has_more_items || changes.subscription.is_some()
-                }
+                Some(stored) => stored.adopted && (is_partial || would_change()),
+                None => listed.created >= rules.cutover.timestamp(),
             };
+            let job = self.job(Subject::new(Kind::Subscription, &listed.id), self.run.source);
             is_stale.then_some(Finding { job, unless_synced_after: None })
         });
         Ok(findings.collect())
