@@ -12,7 +12,6 @@ use oncepaid_stripe::Client;
 use super::lease;
 use crate::reconcile::Reconcile;
 
-const SHORTEST_INTERVAL: Duration = Duration::from_mins(5);
 const LEFT_TO_WEBHOOKS: TimeDelta = TimeDelta::minutes(2);
 const THOROUGH_EVERY: TimeDelta = TimeDelta::days(1);
 
@@ -39,7 +38,7 @@ async fn due(db: &Db, rules: &Rules) -> Result<Option<Schedule>> {
     }
     let schedule = db.run(reconciling::schedule).await?;
     let waited = (schedule.now - schedule.last_at).to_std().unwrap_or_default();
-    if waited < rules.config.reconcile.every.max(SHORTEST_INTERVAL) {
+    if waited < rules.config.reconcile.every {
         return Ok(None);
     }
     let payments = db.run(async |db| reconciling::recent_payments(db, AMPLE_PAYMENTS).await).await?;
@@ -88,6 +87,6 @@ mod tests {
         let idle = time_to_earn(QUICK_RUN_READS, 0);
         assert!(idle < Duration::from_hours(1));
         assert!(ALLOWANCE_PERIOD.div_duration_f64(idle) * QUICK_RUN_READS as f64 <= 5001.0);
-        assert!(time_to_earn(QUICK_RUN_READS, 200) < SHORTEST_INTERVAL);
+        assert!(time_to_earn(QUICK_RUN_READS, 200) < Duration::from_mins(5));
     }
 }

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use chrono::TimeDelta;
-use oncepaid_core::notice::STRIPE_PREFIX;
 use oncepaid_core::{Lane, NewJob, Source};
 use oncepaid_store::events::{self, NewEvent};
 use oncepaid_store::reconciling;
@@ -22,8 +21,8 @@ impl Pass<'_> {
         // The list holds each thin event's twin, under another ID, so every one would seem to have been missed.
         let is_thin = run.db.run(async |db| reconciling::receives_thin_events(db, EVENT_TYPES).await).await?;
         let mut types: BTreeSet<&str> = EVENT_TYPES.iter().copied().filter(|_| !is_thin).collect();
-        let hooked = run.rules.config.hooks.iter().flat_map(|hook| &hook.on);
-        types.extend(hooked.filter_map(|wanted| wanted.strip_prefix(STRIPE_PREFIX)));
+        let hooked = run.rules.config.hooked_event_types();
+        types.extend(hooked.iter().map(String::as_str));
         types.retain(|name| !name.starts_with("v1.") && !name.starts_with("v2."));
         let types = Vec::from_iter(types);
 
