@@ -13,6 +13,7 @@ use crate::{Error, Result, pooler};
 pub type Transaction<'c> = sqlx::Transaction<'c, Postgres>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+const PING_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A 2xx promises a flushed commit, and the locking here assumes read committed, whatever the server's defaults.
 const EVERY_SESSION: &str = "
@@ -22,12 +23,14 @@ const EVERY_SESSION: &str = "
 
 /// Queue tables swing between empty and huge, so their statistics are always stale: a plan cached while one was
 /// empty would scan it for ever. Services only look rows up by key, so they are told to.
-/// A frozen process must lose its row locks before its lease ends, or nobody could take over its work.
+/// A frozen process must lose its row locks before its lease ends, or nobody could take over its work: whether
+/// it stopped between statements, or stopped reading a long answer.
 const SERVICE_SESSION: &str = "
     set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashjoin = off; set enable_mergejoin = off;
     set enable_material = off; set plan_cache_mode = force_generic_plan;
     set statement_timeout = '10s';
-    set idle_in_transaction_session_timeout = '6s';";
+    set idle_in_transaction_session_timeout = '6s';
+    set tcp_user_timeout = '6s';";
 
 /// Gives the seller's own SQL the planner that it expects, until the transaction ends.
 pub(crate) const ORDINARY_PLANNER: &str = "
@@ -57,7 +60,10 @@ struct Borrowed {
 
 impl Drop for Borrowed {
     fn drop(&mut self) {
-        if !self.finished {
+        if self.finished {
+            // The pool pings a returning connection with no deadline; a silent one would keep its place for ever.
+            tokio::spawn(tokio::time::timeout(PING_TIMEOUT, self.connection.return_to_pool()));
+        } else {
             self.connection.close_on_drop();
         }
     }
@@ -87,7 +93,7 @@ impl Db {
                 // One in steady use was checked on its release; one that lay idle may have died since.
                 Box::pin(async move {
                     Ok(state.idle_for < Duration::from_secs(1)
-                        || matches!(tokio::time::timeout(Duration::from_secs(1), connection.ping()).await, Ok(Ok(()))))
+                        || matches!(tokio::time::timeout(PING_TIMEOUT, connection.ping()).await, Ok(Ok(()))))
                 })
             })
             .after_connect(move |connection, _| {
