@@ -11,6 +11,7 @@
 
 mod api;
 mod console;
+mod crash_points;
 mod deploy;
 mod effects;
 mod harness;
@@ -18,6 +19,7 @@ mod import;
 mod ingest;
 mod lifecycle;
 mod operator;
+mod outages;
 mod pruning;
 mod reconcile;
 mod traces;

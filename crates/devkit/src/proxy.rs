@@ -80,9 +80,11 @@ impl Proxy {
     /// Lets new connections work. Those that went silent stay so.
     pub fn restore(&self) {
         let mut link = self.link.lock().unwrap();
-        let cut = if link.cut.is_cancelled() { CancellationToken::new() } else { link.cut.clone() };
-        let silenced = if link.silenced.is_cancelled() { CancellationToken::new() } else { link.silenced.clone() };
-        *link = Link { cut, silenced, ..Link::default() };
+        let Link { cut, silenced, delay, .. } = &mut *link;
+        *delay = Duration::ZERO;
+        for token in [cut, silenced].into_iter().filter(|token| token.is_cancelled()) {
+            *token = CancellationToken::new();
+        }
     }
 }
 
@@ -101,7 +103,12 @@ async fn accept(listener: TcpListener, server: String, link: Arc<Mutex<Link>>) {
         };
         tokio::spawn(cut.run_until_cancelled_owned(async move {
             let mut server = TcpStream::connect(server).await?;
-            if silenced.run_until_cancelled(relay(&mut client, &mut server, &link)).await.is_none() {
+            let went_silent = tokio::select! {
+                biased;
+                () = silenced.cancelled() => true,
+                _ = relay(&mut client, &mut server, &link) => false,
+            };
+            if went_silent {
                 let _ = tokio::io::copy(&mut client, &mut tokio::io::sink()).await;
                 tokio::time::sleep(SERVER_KEEPALIVE).await;
             }

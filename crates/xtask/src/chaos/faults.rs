@@ -118,8 +118,8 @@ impl Schedule {
                         postgres.start().await?;
                     }
                     // Ingest's one statement commits by itself, before Postgres answers it.
-                    LostAnswerToIngestCommit => lose_reply(&links.ingest_to_postgres, b"INSERT 0 ").await?,
-                    LostAnswerToWorkerCommit => lose_reply(&links.worker_to_postgres, b"COMMIT\0").await?,
+                    LostAnswerToIngestCommit => self.lose_reply(&links.ingest_to_postgres, b"INSERT 0 ").await?,
+                    LostAnswerToWorkerCommit => self.lose_reply(&links.worker_to_postgres, b"COMMIT\0").await?,
                     Silence => {
                         tokio::join!(silence(&links.ingest_to_postgres), silence(&links.worker_to_postgres));
                     }
@@ -128,6 +128,12 @@ impl Schedule {
             },
         )
         .await
+    }
+
+    /// If the sales end first, it stays set for those that follow the backup.
+    async fn lose_reply(&self, link: &Proxy, marker: &[u8]) -> Result<()> {
+        link.lose_reply_with(marker);
+        try_until(PATIENCE, "a commit's answer is lost", async || link.has_lost_reply() || self.is_over.get()).await
     }
 
     pub async fn rabbitmq(&self, rabbitmq: &mut RabbitMq, prefix: &str, links: &Links) -> Result<()> {
@@ -230,9 +236,4 @@ async fn silence(link: &Proxy) {
     link.silence();
     sleep(OUTAGE).await;
     link.restore();
-}
-
-async fn lose_reply(link: &Proxy, marker: &[u8]) -> Result<()> {
-    link.lose_reply_with(marker);
-    try_until(PATIENCE, "a commit whose answer can be lost", async || link.has_lost_reply()).await
 }

@@ -110,6 +110,7 @@ async fn start(postgres: &Postgres, rabbitmq: &RabbitMq, receiver: &Receiver, bi
         .config(&format!("[[hook]]\nname = 'notices'\non = {:?}\nsql = 'public.note'", checker::HOOK_TYPES))
         .config(&format!("{}timeout = '2s'", receiver.hook("app", &checker::HOOK_TYPES)))
         .sql(checker::HOOK_SQL)
+        .env("ONCEPAID_LOG", "warn")
         .env("ONCEPAID_STRIPE_RPS", "10000")
         .start()
         .await;
