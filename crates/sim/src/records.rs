@@ -2,58 +2,45 @@
 
 use std::sync::Arc;
 
+use strum::{EnumString, IntoStaticStr};
+
 use crate::spec::{Checkout, Item, Metadata};
 
 /// A position in the table of its kind.
 pub(crate) type Index = usize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// Its name as text is the prefix of its IDs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, EnumString, IntoStaticStr)]
 pub(crate) enum Kind {
+    #[strum(serialize = "cs")]
     Session,
+    #[strum(serialize = "pi")]
     PaymentIntent,
+    #[strum(serialize = "ch")]
     Charge,
+    #[strum(serialize = "re")]
     Refund,
+    #[strum(serialize = "dp")]
     Dispute,
+    #[strum(serialize = "sub")]
     Subscription,
+    #[strum(serialize = "in")]
     Invoice,
+    #[strum(serialize = "inpay")]
     InvoicePayment,
+    #[strum(serialize = "cbtxn")]
     BalanceTransaction,
+    #[strum(serialize = "evt")]
     Event,
 }
 
 impl Kind {
     pub fn prefix(self) -> &'static str {
-        match self {
-            Self::Session => "cs",
-            Self::PaymentIntent => "pi",
-            Self::Charge => "ch",
-            Self::Refund => "re",
-            Self::Dispute => "dp",
-            Self::Subscription => "sub",
-            Self::Invoice => "in",
-            Self::InvoicePayment => "inpay",
-            Self::BalanceTransaction => "cbtxn",
-            Self::Event => "evt",
-        }
+        self.into()
     }
 
     pub fn of(id: &str) -> Option<Self> {
-        use Kind::*;
-        let (prefix, _) = id.split_once('_')?;
-        [
-            Session,
-            PaymentIntent,
-            Charge,
-            Refund,
-            Dispute,
-            Subscription,
-            Invoice,
-            InvoicePayment,
-            BalanceTransaction,
-            Event,
-        ]
-        .into_iter()
-        .find(|kind| kind.prefix() == prefix)
+        id.split_once('_')?.0.parse().ok()
     }
 }
 
