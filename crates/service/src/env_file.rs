@@ -25,7 +25,8 @@ pub fn load(path: &Path) -> Result<()> {
 /// Errors give the line's number and never its text, which may be a secret.
 fn parse(text: &str, from_environment: impl Fn(&str) -> Option<String>) -> Result<BTreeMap<String, String>> {
     let mut variables = BTreeMap::new();
-    let mut lines = text.trim_start_matches('\u{feff}').lines().zip(1..);
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let mut lines = text.split(['\n', '\r']).zip(1..);
     while let Some((line, number)) = lines.next() {
         let line = line.trim_start();
         if line.is_empty() || line.starts_with('#') {
@@ -109,6 +110,7 @@ mod tests {
     fn reads_values_as_people_write_them() {
         for (text, expected) in [
             ("\u{feff}A=one\r\nB=two\r\n", "one"),
+            ("# note\rA=one\rB=two\r", "one"),
             ("# note\n\n  export A = one two  # why", "one two"),
             ("A=pa$word$1#x'y\\z", "pa$word$1#x'y\\z"),
             ("A=\"pa$word # \\\"x\\\" \\$\" # why", "pa$word # \"x\" $"),

@@ -179,6 +179,6 @@ fn explain(message: &str) -> String {
     let top_level = ["user_from", "only_metadata", "unmatched", "refund_rejected"];
     match top_level.iter().find(|key| message.starts_with(&format!("unknown field `{key}`"))) {
         Some(key) => format!("`{key}` is a top-level key; move it above the first [table] or [[table]]"),
-        None => message.to_owned(),
+        None => message.replace("expected u32", "expected a whole number from 0 to 4294967295, without quotes"),
     }
 }
