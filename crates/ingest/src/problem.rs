@@ -93,9 +93,9 @@ pub async fn no_such_route() -> HttpResponse {
     Problem::new(StatusCode::NOT_FOUND, "no_such_route", detail).error_response()
 }
 
-/// A path, with or without a trailing slash, that answers other methods than `allowed` with a problem.
+/// A path that answers other methods than `allowed` with a problem.
 pub fn resource(path: &str, allowed: &'static str) -> Resource {
-    web::resource([path.to_owned(), format!("{path}/")]).default_service(web::to(move || async move {
+    web::resource(path).default_service(web::to(move || async move {
         let problem = Problem::new(StatusCode::METHOD_NOT_ALLOWED, "wrong_method", format!("use {allowed} here"));
         let mut response = problem.error_response();
         response.headers_mut().insert(header::ALLOW, header::HeaderValue::from_static(allowed));

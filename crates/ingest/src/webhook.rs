@@ -27,7 +27,11 @@ pub struct Intake {
 }
 
 pub fn routes(routes: &mut web::ServiceConfig, intake: web::Data<Intake>) {
-    routes.app_data(intake).service(problem::resource("/webhooks/stripe", "POST").post(receive));
+    routes.app_data(intake);
+    // Stripe follows no redirect. One resource with both paths would run a regex on every request.
+    for path in ["/webhooks/stripe", "/webhooks/stripe/"] {
+        routes.service(problem::resource(path, "POST").post(receive));
+    }
 }
 
 async fn receive(intake: web::Data<Intake>, request: HttpRequest, payload: web::Payload) -> HttpResponse {
