@@ -20,6 +20,7 @@ pub struct Selection {
     pub held: bool,
     pub skipped: bool,
     pub reason_code: Option<String>,
+    #[serde(flatten)]
     pub period: Period,
 }
 

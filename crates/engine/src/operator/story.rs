@@ -8,7 +8,7 @@ use oncepaid_store::operator::history::{self, Event};
 use oncepaid_store::operator::jobs::{self, Job};
 use oncepaid_store::operator::orders::{self, Order};
 use oncepaid_store::operator::subscriptions::{self, Subscription};
-use oncepaid_store::operator::{actions, overview};
+use oncepaid_store::operator::{actions, look_up_by_key, overview};
 use oncepaid_store::{PgConnection, events};
 use oncepaid_stripe::Glance;
 use oncepaid_webhook::Envelope;
@@ -59,11 +59,12 @@ impl Story {
 impl Operator {
     /// Looks up an email address, a user, a licence key, a job's number or a Stripe ID in our own records.
     pub async fn story(&self, query: &str) -> Result<Story> {
-        self.db.run(async |db| gather(db, storable(query.trim())).await).await
+        self.db.transact(async |db| gather(db, storable(query.trim())).await).await
     }
 }
 
 async fn gather(db: &mut PgConnection, query: String) -> Result<Story> {
+    look_up_by_key(db).await?;
     let mut subjects = leads(db, &query).await?;
     let mut story = Story { orders: orders::named(db, &subjects).await?, ..Story::default() };
     let is_buyer = story.orders.is_empty();

@@ -40,6 +40,7 @@ impl Job {
 
 /// The jobs with one of `ids`, or about one of `subjects`, oldest first.
 pub async fn load(connection: &mut PgConnection, ids: &[i64], subjects: &[String]) -> Result<Vec<Job>> {
+    // `+ 0` stops the planner from walking every job by ID to save a sort.
     Ok(sqlx::query_as!(
         Job,
         r#"select id, lane, kind, subject, source, account, livemode, event_id, run_at, failures, reason_code, reason,
@@ -50,7 +51,7 @@ pub async fn load(connection: &mut PgConnection, ids: &[i64], subjects: &[String
                        when oncepaid.is_failing(j) then 'retrying'
                        when run_at <= now() then 'due'
                        else 'scheduled' end as "state!"
-           from oncepaid.jobs j where id = any($1) or subject = any($2) order by id"#,
+           from oncepaid.jobs j where id = any($1) or subject = any($2) order by id + 0"#,
         ids,
         subjects,
     )

@@ -14,6 +14,15 @@ pub mod subscriptions;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use sqlx::PgConnection;
+
+use crate::Result;
+
+/// For the rest of the transaction. The statistics of a table that has just filled up would have it scanned.
+pub async fn look_up_by_key(transaction: &mut PgConnection) -> Result<()> {
+    sqlx::raw_sql("set local enable_seqscan = off").execute(transaction).await?;
+    Ok(())
+}
 
 /// From `since` on, and before `until`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
