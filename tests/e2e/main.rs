@@ -18,6 +18,7 @@ mod harness;
 mod import;
 mod ingest;
 mod lifecycle;
+mod manual;
 mod operator;
 mod outages;
 mod pruning;
