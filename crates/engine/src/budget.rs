@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared};
 use oncepaid_store::{Db, budget};
 use oncepaid_stripe::Gate;
 use tokio::sync::{Notify, oneshot};
@@ -36,12 +37,23 @@ pub enum Urgency {
     Backfill,
 }
 
+/// A place in line.
+pub struct Turn(Shared<oneshot::Receiver<Instant>>);
+
+impl Turn {
+    async fn given_at(&self) -> Instant {
+        self.0.clone().await.expect("a budget outlives its callers")
+    }
+}
+
 pub struct Budget {
     name: &'static str,
     interval: Duration,
-    waiting: Mutex<BTreeMap<Urgency, VecDeque<oneshot::Sender<()>>>>,
+    waiting: Mutex<BTreeMap<Urgency, VecDeque<oneshot::Sender<Instant>>>>,
     arrived: Notify,
     limited: AtomicBool,
+    /// Whether the last booking had to wait, or failed.
+    scarce: AtomicBool,
 }
 
 impl Budget {
@@ -53,15 +65,30 @@ impl Budget {
             waiting: Mutex::default(),
             arrived: Notify::new(),
             limited: AtomicBool::new(false),
+            scarce: AtomicBool::new(false),
         })
     }
 
-    pub async fn turn(&self, urgency: Urgency) {
+    fn queue(&self, urgency: Urgency) -> Turn {
         let (sender, receiver) = oneshot::channel();
         self.waiting.lock().expect("never poisoned").entry(urgency).or_default().push_back(sender);
         self.arrived.notify_one();
-        // The sender is dropped only once it has been used.
-        let _ = receiver.await;
+        Turn(receiver.shared())
+    }
+
+    pub async fn turn(&self, urgency: Urgency) {
+        self.queue(urgency).given_at().await;
+    }
+
+    /// A turn for the first call after a claim. While turns are scarce this waits for it, so that no claim is held
+    /// up by the budget; otherwise it is booked while the claim is being made.
+    pub async fn turn_ahead(&self, urgency: Urgency) -> Turn {
+        let plentiful = !self.scarce.load(Ordering::Relaxed) && self.demand() == 0;
+        let turn = self.queue(urgency);
+        if !plentiful {
+            turn.given_at().await;
+        }
+        turn
     }
 
     fn demand(&self) -> usize {
@@ -72,7 +99,11 @@ impl Budget {
 
     fn give_turn(&self) {
         let mut waiting = self.waiting.lock().expect("never poisoned");
-        while waiting.values_mut().find_map(VecDeque::pop_front).is_some_and(|caller| caller.send(()).is_err()) {}
+        while waiting
+            .values_mut()
+            .find_map(VecDeque::pop_front)
+            .is_some_and(|caller| caller.send(Instant::now()).is_err())
+        {}
     }
 
     /// Hands out turns for ever. Without Postgres there are none, and nothing could be recorded anyway.
@@ -87,7 +118,9 @@ impl Budget {
             }
             let pause = if self.limited.swap(false, Ordering::Relaxed) { COOL_OFF } else { Duration::ZERO };
             let length = pause + self.interval * turns;
-            let Ok(wait) = db.run(async |db| budget::reserve(db, self.name, length).await).await else {
+            let booked = db.run(async |db| budget::reserve(db, self.name, length).await).await;
+            self.scarce.store(!booked.as_ref().is_ok_and(Duration::is_zero), Ordering::Relaxed);
+            let Ok(wait) = booked else {
                 sleep(Duration::from_millis(200)).await;
                 continue;
             };
@@ -109,20 +142,25 @@ pub struct Turnstile {
     budget: Arc<Budget>,
     urgency: Urgency,
     metrics: Metrics,
-    prepaid_at: Mutex<Option<Instant>>,
+    prepaid: Mutex<Option<Turn>>,
 }
 
 impl Turnstile {
-    pub fn new(budget: &Arc<Budget>, urgency: Urgency, metrics: &Metrics, prepaid_at: Option<Instant>) -> Arc<Self> {
-        Arc::new(Self { budget: budget.clone(), urgency, metrics: metrics.clone(), prepaid_at: Mutex::new(prepaid_at) })
+    pub fn new(budget: &Arc<Budget>, urgency: Urgency, metrics: &Metrics, prepaid: Option<Turn>) -> Arc<Self> {
+        Arc::new(Self { budget: budget.clone(), urgency, metrics: metrics.clone(), prepaid: Mutex::new(prepaid) })
     }
 }
 
 impl Gate for Turnstile {
     fn pass(&self) -> BoxFuture<'_, bool> {
-        let prepaid =
-            self.prepaid_at.lock().expect("never poisoned").take().is_some_and(|at| at.elapsed() < PREPAID_FOR);
-        Box::pin(async move { prepaid || timeout(LONGEST_WAIT, self.budget.turn(self.urgency)).await.is_ok() })
+        let prepaid = self.prepaid.lock().expect("never poisoned").take();
+        let waiting = async move {
+            match prepaid {
+                Some(turn) if turn.given_at().await.elapsed() < PREPAID_FOR => {}
+                _ => self.budget.turn(self.urgency).await,
+            }
+        };
+        Box::pin(async move { timeout(LONGEST_WAIT, waiting).await.is_ok() })
     }
 
     fn answered(&self, endpoint: &str, status: Option<u16>, limited: bool) {

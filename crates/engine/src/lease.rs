@@ -1,6 +1,6 @@
 //! The claims that one token holds, kept alive while their work runs.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
 use oncepaid_store::claims::{self, LEASE};
@@ -10,11 +10,13 @@ pub struct Lease {
     pub token: i64,
     /// Each subject, and the subscription that was claimed for its sake.
     held: Mutex<HashMap<String, Option<String>>>,
+    /// Every subject that this token has claimed or tried to.
+    ever_claimed: Mutex<HashSet<String>>,
 }
 
 impl Default for Lease {
     fn default() -> Self {
-        Self { token: rand::random(), held: Mutex::default() }
+        Self { token: rand::random(), held: Mutex::default(), ever_claimed: Mutex::default() }
     }
 }
 
@@ -25,11 +27,18 @@ impl Lease {
 
     /// Notes subjects that were just claimed under this token.
     pub fn hold<'a>(&self, subjects: impl IntoIterator<Item = &'a str>) {
-        self.held().extend(subjects.into_iter().map(|subject| (subject.to_owned(), None)));
+        for subject in subjects {
+            self.ever_claimed.lock().expect("never poisoned").insert(subject.to_owned());
+            self.held().insert(subject.to_owned(), None);
+        }
     }
 
     /// Also claims the subscription that `subject` belongs to. False if it is busy.
     pub async fn extend(&self, db: &Db, subject: &str, subscription_id: &str) -> Result<bool> {
+        // Taking an expired claim again under the same token would make another unit's stale read look current.
+        if !self.ever_claimed.lock().expect("never poisoned").insert(subscription_id.to_owned()) {
+            return Ok(false);
+        }
         let claimed = db.run(async |db| claims::claim(db, subscription_id, self.token).await).await?;
         if claimed {
             self.held().insert(subject.to_owned(), Some(subscription_id.to_owned()));

@@ -117,11 +117,27 @@ pub async fn renew(connection: &mut PgConnection, subjects: &[String], token: i6
 }
 
 /// The fence: gives the subjects that `token` still held. Nobody can take them until the transaction ends.
-pub async fn release(connection: &mut PgConnection, subjects: &[String], token: i64) -> Result<Vec<String>> {
+/// If it held them all, the jobs in `done` are also removed and logged.
+pub async fn release(
+    connection: &mut PgConnection,
+    subjects: &[String],
+    token: i64,
+    done: &[i64],
+) -> Result<Vec<String>> {
     Ok(sqlx::query_scalar!(
-        "delete from oncepaid.claims where subject = any($1) and token = $2 returning subject",
+        r#"with released as (
+               delete from oncepaid.claims where subject = any($1) and token = $2 returning subject
+           ), finished as (
+               delete from oncepaid.jobs
+               where id = any($3) and (select count(*) from released) = cardinality($1) returning *
+           ), logged as (
+               insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome)
+               select id, kind, subject, source, account, event_id, 'done' from finished
+           )
+           select subject as "subject!" from released"#,
         subjects,
         token,
+        done,
     )
     .fetch_all(connection)
     .await?)

@@ -1,6 +1,6 @@
 //! The log of events received. Bodies are kept compressed, which no caller needs to know.
 
-use std::{cell::RefCell, collections::HashMap};
+use std::{cell::RefCell, collections::HashMap, io::Read};
 
 use oncepaid_core::NewJob;
 use sqlx::PgConnection;
@@ -10,11 +10,14 @@ use crate::Result;
 
 /// Compressing here takes the work off Postgres, which is the part that cannot be scaled out.
 const ZSTD_LEVEL: i32 = 1;
+/// The field names of common events, which are most of their bytes. It is part of the stored format: stored bodies
+/// cannot be read without these exact bytes.
+const DICTIONARY: &[u8] = include_bytes!("event_dictionary.txt");
 
 thread_local! {
     /// Making a context costs more than compressing an event with it.
     static COMPRESSOR: RefCell<Compressor<'static>> =
-        RefCell::new(Compressor::new(ZSTD_LEVEL).expect("the level is valid"));
+        RefCell::new(Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARY).expect("the level is valid"));
 }
 
 /// An event, ready to store with the job that it causes.
@@ -100,5 +103,9 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
 pub async fn body(connection: &mut PgConnection, id: &str) -> Result<Option<Vec<u8>>> {
     let stored = sqlx::query_scalar!("select body from oncepaid.event_log where id = $1", id);
     let Some(compressed) = stored.fetch_optional(connection).await?.flatten() else { return Ok(None) };
-    Ok(Some(zstd::decode_all(compressed.as_slice()).map_err(|error| sqlx::Error::Decode(error.into()))?))
+    let mut body = Vec::new();
+    let read =
+        zstd::Decoder::with_dictionary(compressed.as_slice(), DICTIONARY).and_then(|mut it| it.read_to_end(&mut body));
+    read.map_err(|error| sqlx::Error::Decode(error.into()))?;
+    Ok(Some(body))
 }

@@ -64,19 +64,6 @@ pub async fn earliest_listable(transaction: &mut PgConnection, count: i64, most:
     .await?)
 }
 
-/// Removes the jobs and logs them as done. The caller has released their claims in the same transaction.
-pub async fn finish(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
-    sqlx::query!(
-        "with finished as (delete from oncepaid.jobs where id = any($1) returning *)
-         insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome)
-         select id, kind, subject, source, account, event_id, 'done' from finished",
-        ids,
-    )
-    .execute(connection)
-    .await?;
-    Ok(())
-}
-
 /// Removes the jobs without a trace.
 pub async fn forget(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
     sqlx::query!("delete from oncepaid.jobs where id = any($1)", ids).execute(connection).await?;

@@ -37,7 +37,8 @@ fn main() -> ExitCode {
 fn start() -> anyhow::Result<()> {
     let settings: Settings = oncepaid_service::start()?;
     let _logs = logging::init(&settings.log, "oncepaid-worker")?;
-    tokio::runtime::Runtime::new()?.block_on(async {
+    // A worker mostly waits, and waking a second thread costs more than it saves. For more CPU, run more workers.
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
         let stop = shutdown::on_signal();
         let mut registry = Registry::default();
         let counters = Metrics::register(&mut registry);

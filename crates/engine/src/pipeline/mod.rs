@@ -68,6 +68,10 @@ pub(crate) enum Step {
 }
 
 impl Step {
+    pub fn is_done(&self) -> bool {
+        matches!(self, Self::Apply(_) | Self::Announce(_) | Self::End(Outcome::Done))
+    }
+
     pub fn panicked() -> Self {
         let text = "oncepaid failed on this job; the worker's log has the panic. Please report it.";
         Self::End(Outcome::Retry(Reason::new("panic", text)))

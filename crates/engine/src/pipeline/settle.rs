@@ -72,7 +72,7 @@ async fn settle_alone(context: &Context, lease: &Lease, one: Settling) {
 async fn abandon(context: &Context, lease: &Lease, stale: Vec<Settling>) {
     let subjects: Vec<String> = stale.iter().flat_map(|(unit, _)| lease.claims_of(&unit.subject.id)).collect();
     tracing::debug!(?subjects, "claims were taken over; nothing was written");
-    if let Err(error) = context.db.run(async |db| claims::release(db, &subjects, lease.token).await).await {
+    if let Err(error) = context.db.run(async |db| claims::release(db, &subjects, lease.token, &[]).await).await {
         tracing::debug!(%error, "left claims until their lease ends");
     }
 }
@@ -124,9 +124,11 @@ async fn commit(
     Ok(())
 }
 
+/// Releases the claims and finishes the jobs that are done, or fails.
 async fn fence(transaction: &mut PgConnection, lease: &Lease, batch: &[Settling]) -> Result<(), Failure> {
     let needed: Vec<Vec<String>> = batch.iter().map(|(unit, _)| lease.claims_of(&unit.subject.id)).collect();
-    let held = BTreeSet::from_iter(claims::release(transaction, &needed.concat(), lease.token).await?);
+    let done: Vec<i64> = batch.iter().filter(|(_, step)| step.is_done()).flat_map(|(unit, _)| unit.job_ids()).collect();
+    let held = BTreeSet::from_iter(claims::release(transaction, &needed.concat(), lease.token, &done).await?);
     let lost = batch.iter().zip(&needed).filter(|(_, claims)| !claims.iter().all(|claim| held.contains(claim)));
     let lost: BTreeSet<String> = lost.map(|((unit, _), _)| unit.subject.id.clone()).collect();
     if lost.is_empty() { Ok(()) } else { Err(Failure::Fenced(lost)) }
@@ -143,15 +145,11 @@ enum Ended {
 
 async fn end_jobs(transaction: &mut PgConnection, batch: &[Settling]) -> oncepaid_store::Result<Vec<Ended>> {
     let jitter = |delay: Duration| delay.mul_f64(rand::random_range(0.75..1.25));
-    let mut done = Vec::new();
     let mut ended = Vec::new();
     for (unit, step) in batch {
         let ids = unit.job_ids();
         ended.push(match step {
-            Step::Apply(_) | Step::Announce(_) | Step::End(Outcome::Done) => {
-                done.extend(ids);
-                Ended::Done
-            }
+            Step::Apply(_) | Step::Announce(_) | Step::End(Outcome::Done) => Ended::Done,
             Step::Forget => jobs::forget(transaction, &ids).await.map(|()| Ended::Done)?,
             Step::Redirect(subject) => Ended::Moved(jobs::redirect(transaction, &ids, subject).await?),
             Step::End(Outcome::Snooze(delay, reason)) => {
@@ -168,9 +166,6 @@ async fn end_jobs(transaction: &mut PgConnection, batch: &[Settling]) -> oncepai
                 }
             }
         });
-    }
-    if !done.is_empty() {
-        jobs::finish(transaction, &done).await?;
     }
     Ok(ended)
 }

@@ -15,12 +15,11 @@ use oncepaid_store::hooks::{self, Function};
 use oncepaid_store::{Db, Purpose, holds};
 use oncepaid_stripe::Client;
 use secrecy::SecretString;
-use tokio::time::Instant;
 use tokio_util::task::TaskTracker;
 
 use super::inbox::Inbox;
 use super::windows::Listing;
-use crate::budget::{Budget, Turnstile, Urgency};
+use crate::budget::{Budget, Turn, Turnstile, Urgency};
 use crate::effects::Courier;
 use crate::metrics::Metrics;
 use crate::settings::{self, ConfigArgs, StripeArgs};
@@ -126,9 +125,9 @@ impl Context {
         })
     }
 
-    /// A Stripe client that keeps to the fleet's budget. `prepaid_at` is when its first turn was taken.
-    pub fn paced(&self, urgency: Urgency, prepaid_at: Option<Instant>) -> Client {
-        self.stripe.through(Turnstile::new(&self.budget, urgency, &self.metrics, prepaid_at))
+    /// A Stripe client that keeps to the fleet's budget. Its first call uses `prepaid`.
+    pub fn paced(&self, urgency: Urgency, prepaid: Option<Turn>) -> Client {
+        self.stripe.through(Turnstile::new(&self.budget, urgency, &self.metrics, prepaid))
     }
 
     /// A lane that this worker lacks belongs to a hook in another worker's config, whose sweep finds the jobs.

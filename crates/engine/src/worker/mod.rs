@@ -55,6 +55,9 @@ pub async fn run(
         let (context, shutdown) = (context.clone(), shutdown.clone());
         loops.spawn(async move { broker.consume(move |lane, ids| context.receive(&lane, ids), shutdown).await });
     }
+    if context.rules.config.products.is_empty() && context.rules.config.hooks.is_empty() {
+        tracing::warn!("the config has no [[product]] and no [[hook]], so orders are recorded and grant nothing");
+    }
     tracing::info!(products = context.rules.config.products.len(), live = context.stripe.is_live(), "worker started");
 
     tokio::select! {

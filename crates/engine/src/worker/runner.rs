@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
+use futures_util::future::OptionFuture;
 use oncepaid_core::effect::EMAIL_HOOK;
 use oncepaid_core::{Kind, Lane};
 use oncepaid_service::crash;
@@ -13,7 +14,7 @@ use oncepaid_store::jobs;
 use oncepaid_stripe::Client;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::Context;
 use crate::budget::Urgency;
@@ -60,7 +61,7 @@ pub(super) async fn run(context: Arc<Context>, lane: Lane) {
     let slots = Arc::new(Semaphore::new(policy.slots));
     loop {
         inbox.wait().await;
-        let listing = lane == Lane::Sessions && context.listing.is_active();
+        let listing = lane == Lane::Sessions && context.listing.is_clearing();
         if listing {
             sleep(PAUSE_WHILE_LISTING).await;
         }
@@ -68,10 +69,8 @@ pub(super) async fn run(context: Arc<Context>, lane: Lane) {
         if lane == Lane::Probe {
             context.probe_budget.turn(Urgency::Buyer).await;
         }
-        if let Some(urgency) = policy.first_call {
-            context.budget.turn(urgency).await;
-        }
-        let stripe = context.paced(policy.later_calls, policy.first_call.map(|_| Instant::now()));
+        let prepaid = OptionFuture::from(policy.first_call.map(|urgency| context.budget.turn_ahead(urgency))).await;
+        let stripe = context.paced(policy.later_calls, prepaid);
         let more = if listing { 0 } else { slots.available_permits().min(policy.batch - 1) };
         permits.merge(slots.clone().try_acquire_many_owned(more as u32).expect("this loop alone takes slots"));
 

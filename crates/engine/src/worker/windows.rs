@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use oncepaid_core::Lane;
-use oncepaid_store::claims::{self, Wanted};
+use oncepaid_store::claims::{self, LEASE, Wanted};
 use oncepaid_store::jobs;
 use oncepaid_stripe::{Client, Error};
 use tokio::sync::Notify;
@@ -35,18 +35,30 @@ pub(super) struct Listing {
     /// Whether there is a backlog that lists are working on.
     active: AtomicBool,
     paused_until: Mutex<Option<Instant>>,
+    throttled_at: Mutex<Option<Instant>>,
     wake: Notify,
 }
 
 impl Listing {
-    pub fn is_active(&self) -> bool {
-        self.active.load(Ordering::Relaxed)
+    /// Whether single reads should leave the backlog to the lists.
+    pub fn is_clearing(&self) -> bool {
+        let throttled = self.throttled_at.lock().expect("never poisoned").is_some_and(|at| at.elapsed() < 2 * LEASE);
+        self.active.load(Ordering::Relaxed) && !throttled
     }
 
     /// Says that there may be a backlog.
     pub fn consider(&self) {
-        if !self.is_active() {
+        if !self.active.load(Ordering::Relaxed) {
             self.wake.notify_one();
+        }
+    }
+
+    fn back_off(&self, error: &Error) {
+        match error {
+            Error::Throttled => *self.throttled_at.lock().expect("never poisoned") = Some(Instant::now()),
+            Error::Unavailable { .. } => self.pause(Duration::from_secs(15), error),
+            Error::Refused { .. } => self.pause(Duration::from_mins(1), error),
+            Error::Rejected { .. } | Error::NotFound => self.pause(Duration::from_mins(10), error),
         }
     }
 
@@ -124,7 +136,8 @@ async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
             match list(context, &stripe, &mut waiting, &mut left.singly, &pages).await {
                 Ok(()) => left.singly.extend(waiting.into_values()),
                 Err(error) => {
-                    context.listing.pause(pause_after(&error), &error);
+                    context.listing.back_off(&error);
+                    left.rest_slot |= matches!(error, Error::Throttled);
                     left.as_they_were.extend(waiting.into_values());
                 }
             }
@@ -142,15 +155,6 @@ async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
         }
     };
     tokio::join!(reading, settling);
-}
-
-fn pause_after(error: &Error) -> Duration {
-    match error {
-        Error::Throttled => Duration::from_secs(3),
-        Error::Unavailable { .. } => Duration::from_secs(15),
-        Error::Refused { .. } => Duration::from_mins(1),
-        Error::Rejected { .. } | Error::NotFound => Duration::from_mins(10),
-    }
 }
 
 /// Pages through the window for as long as that pays. Sessions that need further calls go to `singly`.
@@ -198,16 +202,19 @@ struct Leftovers {
     singly: Vec<Unit>,
     /// A later window may still list these.
     as_they_were: Vec<Unit>,
+    /// Stripe throttled this window, so its slot stays taken until the lease ends: the fleet lists one fewer at once.
+    rest_slot: bool,
 }
 
 impl Leftovers {
     async fn give_back(self, context: &Context, lease: &Lease, slot: &str) -> oncepaid_store::Result<()> {
         let units = self.singly.iter().chain(&self.as_they_were);
-        let subjects: Vec<String> = units.map(|unit| unit.subject.id.clone()).chain([slot.to_owned()]).collect();
+        let subjects: Vec<String> =
+            units.map(|unit| unit.subject.id.clone()).chain((!self.rest_slot).then(|| slot.to_owned())).collect();
         subjects.iter().for_each(|subject| lease.let_go(subject));
         let releasing = context.db.transact(async |transaction| {
             let held =
-                std::collections::BTreeSet::from_iter(claims::release(transaction, &subjects, lease.token).await?);
+                std::collections::BTreeSet::from_iter(claims::release(transaction, &subjects, lease.token, &[]).await?);
             let ids: Vec<i64> =
                 self.singly.iter().filter(|unit| held.contains(&unit.subject.id)).flat_map(Unit::job_ids).collect();
             jobs::unlist(transaction, &ids).await
