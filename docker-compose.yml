@@ -41,6 +41,8 @@ x-ingest: &ingest
     ONCEPAID_QUEUE_PREFIX: ${ONCEPAID_QUEUE_PREFIX:-}
     ONCEPAID_LOG: ${ONCEPAID_LOG:-}
     ONCEPAID_LOG_FORMAT: ${ONCEPAID_LOG_FORMAT:-}
+    OTEL_EXPORTER_OTLP_ENDPOINT: ${OTEL_EXPORTER_OTLP_ENDPOINT:-}
+    OTEL_EXPORTER_OTLP_HEADERS: ${OTEL_EXPORTER_OTLP_HEADERS:-}
 
 # All of .env, because each hook names its own secret.
 x-fulfilment: &fulfilment
