@@ -18,6 +18,14 @@ use super::{Console, links};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+pub const HEADERS: [(&str, &str); 5] = [
+    ("content-security-policy", POLICY),
+    ("x-content-type-options", "nosniff"),
+    // `no-referrer` would also blank the Origin of our own forms.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
 /// The slowest page is a preview, which reads Stripe.
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 
@@ -128,11 +136,5 @@ pub async fn admit(
 }
 
 pub fn headers() -> DefaultHeaders {
-    DefaultHeaders::new()
-        .add((header::CONTENT_SECURITY_POLICY, POLICY))
-        .add((header::X_CONTENT_TYPE_OPTIONS, "nosniff"))
-        // `no-referrer` would also blank the Origin of our own forms.
-        .add((header::REFERRER_POLICY, "same-origin"))
-        .add((header::CROSS_ORIGIN_RESOURCE_POLICY, "same-origin"))
-        .add((header::CACHE_CONTROL, "no-store"))
+    HEADERS.into_iter().fold(DefaultHeaders::new(), DefaultHeaders::add)
 }

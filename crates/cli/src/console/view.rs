@@ -17,7 +17,7 @@ use oncepaid_core::money;
 
 use super::failure::Answer;
 use super::fields::Fields;
-use super::{Console, links};
+use super::{Console, guard, links};
 use crate::terminal::{count, time};
 
 macro_rules! embed {
@@ -62,7 +62,12 @@ fn link(path: &str, fields: Kwargs) -> Result<String, Error> {
 
 pub fn html(status: StatusCode, template: &str, values: Value) -> Result<HttpResponse> {
     let page = TEMPLATES.get_template(template)?.render(values)?;
-    Ok(HttpResponse::build(status).insert_header(ContentType::html()).body(page))
+    let mut response = HttpResponse::build(status);
+    // The page of a request that timed out passes through no middleware.
+    for header in guard::HEADERS {
+        response.insert_header(header);
+    }
+    Ok(response.insert_header(ContentType::html()).body(page))
 }
 
 pub fn assets(routes: &mut web::ServiceConfig) {

@@ -22,6 +22,9 @@ use crate::terminal::count;
 
 /// Long enough for the next page to show a small action's outcome.
 const WAIT_FOR_WORKERS: Duration = Duration::from_secs(3);
+/// More than these would not end in that time.
+const MAX_AWAITED: usize = 1000;
+const MAX_FORM_BYTES: usize = 64 * 1024;
 const FORM_DEADLINE: Duration = Duration::from_secs(10);
 
 trait Action: 'static {
@@ -67,7 +70,6 @@ async fn form<A: Action>(visit: &Visit, problem: Option<String>) -> Answer {
 }
 
 async fn perform<A: Action>(mut visit: Visit, body: web::Payload) -> Answer {
-    const MAX_FORM_BYTES: usize = 64 * 1024;
     let Ok(Ok(Ok(body))) = tokio::time::timeout(FORM_DEADLINE, body.to_bytes_limited(MAX_FORM_BYTES)).await else {
         return Err(Refusal::Invalid("the form is too large, or did not arrive in full".into()).into());
     };
@@ -92,7 +94,6 @@ async fn perform<A: Action>(mut visit: Visit, body: web::Payload) -> Answer {
 
 /// Gives the workers a moment, and adds to `headline` what became of the jobs.
 async fn conclude(operator: &Operator, headline: String, dispatched: Dispatched) -> Result<Notice> {
-    const MAX_AWAITED: usize = 1000;
     let mut notice = Notice { text: headline, warnings: dispatched.warnings };
     if dispatched.job_ids.len() > MAX_AWAITED || !notice.warnings.is_empty() {
         return Ok(notice);
