@@ -183,7 +183,7 @@ impl Wallets {
                 for allowance in &mut wallet.allowances {
                     let unspent = allowance.active && allowance.remaining > 0;
                     if unspent && allowance.subscription_id == *subscription_id && allowance.has_lapsed(current) {
-                        // Credits that went to cover a negative balance were not left unspent.
+                        // Unlike taking back, expiry never leaves a user in debt.
                         allowance.expired = std::mem::take(&mut allowance.remaining).min(wallet.balance.max(0));
                         post(&mut wallet.balance, &allowance.order_id, EntryKind::Expire, -allowance.expired);
                         lapsed = true;

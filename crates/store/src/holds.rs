@@ -1,12 +1,24 @@
 //! Retrying held orders and subscriptions when the cause may have gone.
 
+use oncepaid_core::Lane;
 use sqlx::PgConnection;
 
 use crate::Result;
 
-/// Makes `digest` the fleet's newest configuration.
+/// Makes `digest` the fleet's newest configuration. If it is new, jobs that were held for the wrong key run again.
 pub async fn announce_config(connection: &mut PgConnection, digest: &str) -> Result<()> {
-    sqlx::query!("update oncepaid.installation set config_digest = $1", digest).execute(connection).await?;
+    sqlx::query!(
+        "with changed as (
+             update oncepaid.installation set config_digest = $1 where config_digest is distinct from $1 returning 1
+         )
+         update oncepaid.jobs set run_at = now()
+         where lane = any($2) and run_at is null and reason_code in ('live_event', 'not_found')
+           and exists(select from changed)",
+        digest,
+        &Lane::FIXED.map(String::from),
+    )
+    .execute(connection)
+    .await?;
     Ok(())
 }
 

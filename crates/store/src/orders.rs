@@ -130,13 +130,16 @@ pub async fn remember_lookup_keys(connection: &mut PgConnection, by_price: &BTre
 }
 
 /// The recorded order that a PaymentIntent or a charge paid for.
-pub async fn paid_by(connection: &mut PgConnection, payment_id: &str) -> Result<Option<Subject>> {
+pub async fn paid_by(connection: &mut PgConnection, payment_id: &str, only_unpaid: bool) -> Result<Option<Subject>> {
     let found = sqlx::query!(
-        r#"select id as "id!", invoice_id from oncepaid.order_records where payment_intent_id = $1
-           union all
-           select id, invoice_id from oncepaid.order_records where charge_id = $1
-           limit 1"#,
+        r#"select id as "id!", invoice_id from (
+               select id, invoice_id, status from oncepaid.order_records where payment_intent_id = $1
+               union all
+               select id, invoice_id, status from oncepaid.order_records where charge_id = $1
+               limit 1
+           ) paid where not $2 or status in ('awaiting_payment', 'payment_failed')"#,
         payment_id,
+        only_unpaid,
     )
     .fetch_optional(connection)
     .await?;

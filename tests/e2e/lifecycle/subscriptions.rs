@@ -273,3 +273,15 @@ async fn a_profile_is_right_after_concurrent_purchases_refunds_and_cancellations
     assert_eq!(shop.texts("select entitlements::text from profiles").await, [r#"["api"]"#]);
     shop.assert_user_notices_are_in_order().await;
 }
+
+#[tokio::test]
+async fn a_trial_is_granted_though_a_later_trial_invoice_arrives_first() {
+    let system = System::start("[[product]]\nprice = 'price_plan'\ncredits = 100\ntrial_credits = 10").await;
+    let sale = system.stripe.checkout(Checkout::subscription("price_plan").user("ann").trial());
+    let change = system.stripe.change_plan(sale.subscription_id(), "price_plan", 2, Proration::Now);
+    for events in [&change.events, &sale.events] {
+        system.deliver(events).await;
+        system.settle().await;
+    }
+    assert_eq!(system.balance("ann").await, 10);
+}

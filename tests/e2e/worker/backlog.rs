@@ -110,3 +110,21 @@ async fn a_buyer_takes_their_session_from_a_window_that_is_waiting_for_its_page(
     page.open();
     assert_each_granted_once(&system, 150).await;
 }
+
+#[tokio::test]
+async fn an_order_that_panics_harms_no_other_in_its_batch() {
+    let mut system = shop("20").await;
+    let sales = sell(&system, 60, buyer);
+    deliver(&system, &sales).await;
+    system.start_worker(&[("ONCEPAID_PANIC_ON", &sales[59].id)]).await;
+    assert_eq!(system.wait_for_job("reason_code = 'panic'").await["subject"], sales[59].id);
+    oncepaid_devkit::until("the others are granted", async || system.db.count("oncepaid.credit_entries").await == 59)
+        .await;
+    assert!(system.workers[0].is_running());
+    assert_eq!(system.balance("buyer59").await, 0);
+
+    system.workers.clear();
+    system.start_worker(&[]).await;
+    expect(&system, &sales[59].id, "fulfilled").await;
+    assert_each_granted_once(&system, 60).await;
+}

@@ -157,3 +157,44 @@ async fn what_was_paid_before_the_cutover_waits_for_a_replay_that_names_it() {
     expect(&system, &before.id, "fulfilled").await;
     assert_eq!(system.balance("early").await, 100);
 }
+
+#[tokio::test]
+async fn a_capture_during_the_first_read_is_not_missed() {
+    let system = System::start(PACK).await;
+    let sale = system.stripe.checkout(pack("ann").manual_capture());
+    let read = system.stripe.gate(&sale.id);
+    system.deliver(&sale.events).await;
+    read.reached().await;
+    system.deliver(&system.stripe.settle(&sale.id).events).await;
+    let handled = "oncepaid.attempts where kind = 'payment_intent'";
+    oncepaid_devkit::until("the capture has been handled", async || system.db.count(handled).await > 0).await;
+    read.open();
+    expect(&system, &sale.id, "fulfilled").await;
+}
+
+#[tokio::test]
+async fn a_payment_intent_event_costs_a_fulfilled_order_no_read() {
+    let system = System::start(PACK).await;
+    let sale = system.buy(pack("ann")).await;
+    expect(&system, &sale.id, "fulfilled").await;
+    system.deliver(&[system.stripe.emit_about("payment_intent.succeeded", &sale.payment_intent.unwrap())]).await;
+    system.settle().await;
+    assert_eq!(system.stripe.requests().len(), 1);
+}
+
+#[tokio::test]
+async fn live_subscription_events_under_a_test_key_are_served_once_the_key_is_live() {
+    let mut system = System::start("[[product]]\nprice = 'price_plan'\ncredits = 100\nentitlements = ['pro']").await;
+    let live = system.stripe.live();
+    let sale = live.checkout(Checkout::subscription("price_plan").user("ann"));
+    system.deliver(&sale.events).await;
+    expect(&system, &sale.id, "held live_event").await;
+    system.settle().await;
+
+    system.workers.clear();
+    system.start_worker(&[("STRIPE_SECRET_KEY", &live.key())]).await;
+    expect(&system, &sale.id, "fulfilled").await;
+    system.settle().await;
+    assert_eq!((system.db.count("oncepaid.jobs").await, system.db.count("oncepaid.orders").await), (0, 1));
+    assert_eq!(system.balance("ann").await, 100);
+}

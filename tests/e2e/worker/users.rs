@@ -4,7 +4,7 @@ use oncepaid_devkit::System;
 use oncepaid_sim::Checkout;
 use serde_json::Value;
 
-use super::{PACK, expect};
+use super::{PACK, expect, pack};
 
 async fn user_of(system: &System, checkout: Checkout) -> Value {
     system.wait_for_status(&system.buy(checkout).await.id, "fulfilled").await["user_id"].take()
@@ -36,4 +36,13 @@ async fn user_from_chooses_the_sources_and_their_order() {
     let system = System::start(&format!("user_from = ['metadata.team', 'email']\n{PACK}")).await;
     assert_eq!(user_of(&system, nameless().metadata("team", "t_1")).await, "t_1");
     assert_eq!(user_of(&system, nameless().user("bob").client_reference_id("bob")).await, "ann@example.com");
+}
+
+#[tokio::test]
+async fn an_operators_user_never_replaces_the_one_that_an_order_names() {
+    let system = System::start(PACK).await;
+    let (named, nameless) = (system.stripe.checkout(pack("ann")), system.stripe.checkout(Checkout::of("price_pack")));
+    system.cli(&["replay", &named.id, &nameless.id, "--user", "bob", "--yes"]).await.success();
+    system.settle().await;
+    assert_eq!((system.balance("ann").await, system.balance("bob").await), (100, 100));
 }

@@ -132,8 +132,12 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
         }
     }
     if let Some(read) = facts.read_order().filter(|_| order.is_some_and(|it| it.status == Status::AwaitingPayment)) {
+        // A capture's event finds only recorded orders, so it was missed if it came during this first read.
+        let uncaptured = read.payments.iter().any(|it| it.intent_status.as_deref() == Some("requires_capture"));
+        let just_recorded = recorded.order.as_ref().is_none_or(|prior| prior.payment_intent_id.is_none());
         // Doubling with the order's age keeps a debit that takes weeks to a few dozen reads.
-        changes.recheck_secs = Some((now.timestamp() - read.created).clamp(60, 12 * 3600));
+        let slowly = (now.timestamp() - read.created).clamp(60, 12 * 3600);
+        changes.recheck_secs = Some(if uncaptured && just_recorded { 1 } else { slowly });
     }
     changes.subscription = subscription.filter(|new| recorded.subscription.as_ref() != Some(new));
     changes.order = change;

@@ -25,7 +25,7 @@ pub(super) fn plan(inputs: &Inputs) -> Option<OrderChange> {
     };
     change.order.account = inputs.request.account.clone().or(change.order.account);
     match inputs.facts.order.as_ref()? {
-        Observed::Unreadable { .. } if prior.standing.is_some() || prior.refund_staged => return None,
+        Observed::Unreadable { .. } if prior.standing.is_some() || prior.refund_staged => {}
         Observed::Unreadable { id, why } => unreadable(&mut change.order, id, *why, inputs),
         Observed::Read(facts) => {
             identify(&mut change, facts);

@@ -3,7 +3,7 @@
 use super::payment::unknown_status;
 use super::{Inputs, periods, terms};
 use crate::Reason;
-use crate::facts::SubscriptionFacts;
+use crate::facts::{Line, SubscriptionFacts};
 use crate::order::{Access, Order, Standing, Status};
 use crate::subscription::Subscription;
 
@@ -35,8 +35,9 @@ pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Or
         next.user_id = inputs.user.clone();
     }
     let invoice = inputs.facts.read_order().and_then(|read| read.invoice.as_ref());
+    let has_trial = |lines: &[Line]| lines.iter().any(|line| periods::is_trial(inputs, line));
     next.trial_granted |=
-        has_terms && invoice.iter().flat_map(|it| &it.billed).any(|line| periods::is_trial(inputs, line));
+        has_terms && invoice.is_some_and(|it| has_trial(&it.billed) && !has_trial(&it.billed_earlier));
 
     let rejected = match order.filter(|order| Some(&order.id) == next.first_order_id.as_ref()) {
         Some(first) => first.status == Status::Rejected,

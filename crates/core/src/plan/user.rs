@@ -36,9 +36,10 @@ pub(super) fn resolve(
     let granted = settled.filter(|order| order.standing.is_some()).and_then(|order| order.user_id.clone());
     granted
         .or_else(|| subscribed.and_then(|subscription| subscription.user_id.clone()))
-        .or_else(|| request.user_override.clone())
         // An operator's choice outlasts a later hold for another reason.
         .or_else(|| settled.and_then(|order| order.user_id.clone()))
         .or_else(|| recorded.subscription.as_ref().and_then(|subscription| subscription.user_id.clone()))
         .or_else(|| config.user_from.iter().filter_map(find).find(|user| !user.trim().is_empty()))
+        // Last, so that a replay of several orders cannot give away one that names its own user.
+        .or_else(|| request.user_override.clone())
 }

@@ -51,7 +51,8 @@ impl Observer<'_> {
     fn unreadable(&self, why: Unreadable) -> Step {
         let Subject { kind, id } = self.unit.subject.clone();
         match (kind, why) {
-            (Kind::Session | Kind::Invoice, _) => {
+            // Only a session is known to be an order without reading it.
+            (Kind::Session, _) => {
                 Step::Apply(Box::new(Facts { order: Some(Observed::Unreadable { id, why }), subscription: None }))
             }
             (_, Unreadable::TestEventUnderLiveKey) => Step::End(Outcome::Done),
@@ -142,9 +143,10 @@ impl Observer<'_> {
     /// Finds the order behind a payment, a refund or a dispute. A payment that was never ours ends quietly.
     async fn trace(&self) -> Reading<Step> {
         let subject = &self.unit.subject;
-        let mut order = self.db.run(async |db| orders::paid_by(db, &subject.id).await).await?;
-        // Every payment has PaymentIntent events, and only a recorded order can be waiting for one.
-        if order.is_none() && self.unit.specs().any(|job| job.lane != Lane::Events) {
+        // Every payment has PaymentIntent events, and only a recorded, unpaid order can be waiting for one.
+        let only_unpaid = self.unit.specs().all(|job| job.lane == Lane::Events);
+        let mut order = self.db.run(async |db| orders::paid_by(db, &subject.id, only_unpaid).await).await?;
+        if order.is_none() && !only_unpaid {
             order = match self.stripe.payment_intent_of(subject).await {
                 Ok(Some(intent_id)) => self.stripe.paid_by(&intent_id).await?,
                 Ok(None) | Err(Error::NotFound) => None,

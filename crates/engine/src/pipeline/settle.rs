@@ -103,6 +103,7 @@ async fn commit(
         fence(transaction, lease, batch).await?;
         let ended = end_jobs(transaction, batch).await?;
         let (applied, outbox) = apply::write(transaction, context, &readings, &events).await?;
+        readings.iter().for_each(|reading| crash::bug(&reading.unit.subject.id));
         apply::call_hooks(transaction, context, &outbox).await?;
         if !readings.is_empty() {
             crash::point("before_order_commit");
