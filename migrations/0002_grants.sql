@@ -61,6 +61,10 @@ create index orders_by_status on oncepaid.order_records (status, created_at, id)
 create function oncepaid.needs_attention(o oncepaid.order_records) returns boolean language sql immutable
     return (o).status in ('held', 'rejected') and (o).dismissed is null and not (o).refund_staged;
 
+-- Whether an order is an invoice, rather than a Checkout Session.
+create function oncepaid.is_invoice(id text, invoice_id text) returns boolean language sql immutable
+    return id is not distinct from invoice_id or starts_with(id, 'in_');
+
 create table oncepaid.subscriptions (
     id             text collate "C" primary key,
     account        text,

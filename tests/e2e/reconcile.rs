@@ -186,3 +186,18 @@ async fn the_command_needs_no_worker_and_queues_each_job_once() {
         assert_eq!(system.db.column("select lane from oncepaid.jobs").await, ["backfill"]);
     }
 }
+
+#[tokio::test]
+async fn the_watermark_waits_for_an_unread_list_and_a_failed_run_counts_its_reads() {
+    let system = shop().ingests(0).start().await;
+    let held_back = "oncepaid.installation where reconcile_reads > 0
+                     and reconciled_up_to between now() - interval '31 days' and now() - interval '29 days'";
+    system.stripe.inject(Fault::Status(403).on("/v1/disputes"));
+    scheduled_run(&system).await;
+    assert_eq!(system.db.count(held_back).await, 1);
+
+    system.db.execute("update oncepaid.installation set reconcile_reads = 0").await;
+    system.stripe.inject(Fault::Status(403).on("/v1/checkout/sessions"));
+    scheduled_run(&system).await;
+    assert_eq!(system.db.count(held_back).await, 1);
+}

@@ -16,6 +16,7 @@ mod outcome;
 mod plan;
 pub mod subscription;
 pub mod text;
+pub mod time;
 pub mod wallet;
 
 pub use config::Config;

@@ -4,12 +4,14 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
+use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
 use crate::Metadata;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames, ToSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -24,6 +26,10 @@ pub enum Status {
     Suspended,
     Rejected,
     Imported,
+}
+
+impl Status {
+    pub const NAMES: &[&str] = Self::VARIANTS;
 }
 
 /// The state of an order's or a subscription's grants, and so of its licences. Later ones are worse.

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use oncepaid_service::{
     logging::LogArgs,
     metrics::MetricsArgs,
-    settings::{BrokerArgs, DatabaseArgs, describe_key, secret},
+    settings::{BrokerArgs, DatabaseArgs, describe_key, secret, split_secrets},
 };
 use secrecy::{ExposeSecret, SecretString};
 
@@ -48,7 +48,7 @@ impl Settings {
         const REMEDY: &str = "Copy the signing secret (whsec_…) from the endpoint's page in Stripe's Dashboard, or \
                               from `stripe listen --print-secret`";
         let list = self.stripe_webhook_secret.expose_secret();
-        let secrets: Vec<&str> = list.split(',').map(str::trim).filter(|secret| !secret.is_empty()).collect();
+        let secrets: Vec<&str> = split_secrets(list).collect();
         ensure!(!secrets.is_empty(), "STRIPE_WEBHOOK_SECRET holds no secret. {REMEDY}");
         for secret in &secrets {
             ensure!(secret.starts_with("whsec_"), "STRIPE_WEBHOOK_SECRET holds {}. {REMEDY}", describe_key(secret));

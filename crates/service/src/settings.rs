@@ -3,6 +3,7 @@
 use std::convert::Infallible;
 
 use secrecy::SecretString;
+use url::Host;
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct DatabaseArgs {
@@ -24,6 +25,20 @@ pub struct BrokerArgs {
 /// Drops the whitespace around a pasted secret. It cannot fail, because clap would print a value that it refuses.
 pub fn secret(value: &str) -> Result<SecretString, Infallible> {
     Ok(value.trim().into())
+}
+
+/// The secrets in a comma-separated list, as is set during a rotation.
+pub fn split_secrets(list: &str) -> impl Iterator<Item = &str> {
+    list.split(',').map(str::trim).filter(|secret| !secret.is_empty())
+}
+
+/// Whether an address names this machine.
+pub fn is_loopback(host: &Host<impl AsRef<str>>) -> bool {
+    match host {
+        Host::Domain(name) => name.as_ref() == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    }
 }
 
 /// Says what a value copied from Stripe's Dashboard is, for an error about one pasted into the wrong setting.

@@ -31,7 +31,7 @@ pub async fn retry_stale(connection: &mut PgConnection, digest: &str, use_links:
         "insert into oncepaid.jobs (lane, kind, subject, source, account, livemode)
          select 'backfill', kind, id, 'follow_up', account, livemode
          from (
-             select case when id = invoice_id or starts_with(id, 'in_') then 'invoice' else 'session' end as kind,
+             select case when oncepaid.is_invoice(id, invoice_id) then 'invoice' else 'session' end as kind,
                     id, account, livemode, customer_id, reason_code, held_under
              from oncepaid.order_records
              where status = 'held' and dismissed is null and reason_code <> 'before_cutover'

@@ -13,7 +13,6 @@ pub mod holds;
 pub mod hooks;
 pub mod installation;
 pub mod jobs;
-pub mod leases;
 pub mod operator;
 pub mod orders;
 mod pooler;

@@ -137,7 +137,13 @@ pub async fn recent_payments(connection: &mut PgConnection, at_most: i64) -> Res
     Ok(counted.fetch_one(connection).await?)
 }
 
-pub async fn record_run(connection: &mut PgConnection, up_to: DateTime<Utc>, reads: i64, thorough: bool) -> Result<()> {
+/// The watermark moves to `up_to`, if that is given and later.
+pub async fn record_run(
+    connection: &mut PgConnection,
+    up_to: Option<DateTime<Utc>>,
+    reads: i64,
+    thorough: bool,
+) -> Result<()> {
     sqlx::query!(
         "update oncepaid.installation
          set reconciled_up_to = greatest(reconciled_up_to, $1), reconciled_at = now(), reconcile_reads = $2,

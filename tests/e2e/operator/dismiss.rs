@@ -59,3 +59,31 @@ async fn a_job_that_is_only_waiting_cannot_be_dismissed() {
     }
     assert_eq!(system.db.count("oncepaid.jobs").await, 1);
 }
+
+#[tokio::test]
+async fn a_payment_whose_hook_kept_failing_is_not_fulfilled_after_its_dismissal() {
+    let hook = |body| {
+        format!("create or replace function serve(jsonb) returns void language plpgsql as $$ begin {body} end $$")
+    };
+    let config = format!("{CATALOG}[[hook]]\nname = 'serve'\nsql = 'public.serve'\non = ['order.fulfilled']");
+    let mut system = System::builder().sql(&hook("raise 'broken';")).config(&config).start().await;
+    let delayed = sell(&system, pack("ann").unpaid(), "awaiting_payment").await;
+    system.deliver(&system.stripe.settle(&delayed.id).events).await;
+    let sale = system.buy(pack("ann")).await;
+    let failing = "(select distinct subject from oncepaid.jobs where failures > 0) failing";
+    until("the hook has failed for both", async || system.db.count(failing).await == 2).await;
+    system.workers[0].terminate().await;
+    json(&system, 0, &["dismiss", &sale.id, &delayed.id, "--note", "served by hand", "--yes"]).await;
+
+    system.db.execute(&hook("")).await;
+    system.start_worker(&[]).await;
+    for id in [&sale.id, &delayed.id] {
+        system.deliver(&[system.stripe.emit_about("checkout.session.completed", id)]).await;
+        system.settle().await;
+        assert_eq!(system.order(id).await["reason_code"], "dismissed");
+    }
+    assert_eq!(system.balance("ann").await, 0);
+    json(&system, 0, &["replay", &sale.id, &delayed.id, "--yes", "--wait"]).await;
+    assert_eq!(system.balance("ann").await, 200);
+    json(&system, 0, &["audit"]).await;
+}

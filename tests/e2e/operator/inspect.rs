@@ -63,6 +63,18 @@ async fn show_asks_stripe_about_a_payment_that_never_arrived() {
 }
 
 #[tokio::test]
+async fn show_asks_stripe_about_an_order_that_awaits_payment() {
+    let system = System::start(CATALOG).await;
+    let sale = sell(&system, pack("ann").unpaid(), "awaiting_payment").await;
+    assert_eq!(json(&system, 0, &["show", &sale.id]).await["only_at_stripe"], serde_json::json!([]));
+    system.stripe.settle(&sale.id);
+    for id in [&sale.id, "ann"] {
+        let story = json(&system, 0, &["show", id]).await;
+        assert!(each(&story["next_steps"], "command").contains(&&*format!("oncepaid replay {}", sale.id)), "{story}");
+    }
+}
+
+#[tokio::test]
 async fn a_buyers_text_cannot_steer_the_terminal() {
     let system = System::start(CATALOG).await;
     let sale = sell(&system, pack("ann\u{1b}[2J\nFAKE").email("\u{9b}31m\u{202e}@example.com"), "fulfilled").await;

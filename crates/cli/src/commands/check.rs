@@ -2,7 +2,7 @@
 
 use anyhow::{Result, bail};
 use oncepaid_engine::operator::{Finding, Operator, Probe};
-use oncepaid_service::settings::{DatabaseArgs, secret};
+use oncepaid_service::settings::{DatabaseArgs, secret, split_secrets};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::connect;
@@ -25,8 +25,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let secrets = args.stripe_webhook_secret.iter().flat_map(|secrets| secrets.expose_secret().split(','));
-    let secret = secrets.map(str::trim).find(|secret| !secret.is_empty()).map(SecretString::from);
+    let mut secrets = args.stripe_webhook_secret.iter().flat_map(|secrets| split_secrets(secrets.expose_secret()));
+    let secret = secrets.next().map(SecretString::from);
     if args.signed && secret.is_none() {
         bail!(WrongCall("--signed needs the endpoint's signing secret in STRIPE_WEBHOOK_SECRET".into()));
     }

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use clap::builder::PossibleValuesParser;
 use oncepaid_core::money;
-use oncepaid_store::operator::orders::{Filter, Order, STATUSES};
+use oncepaid_core::order::Status;
+use oncepaid_store::operator::orders::{Filter, Order};
 
 use crate::connect::Connect;
 use crate::exit::Verdict;
@@ -16,7 +17,7 @@ pub struct Args {
     #[arg(long)]
     attention: bool,
     /// Only orders of this status
-    #[arg(long, value_parser = PossibleValuesParser::new(STATUSES))]
+    #[arg(long, value_parser = PossibleValuesParser::new(Status::NAMES))]
     status: Option<String>,
     /// Only orders with this reason code
     #[arg(long, value_name = "CODE")]

@@ -8,6 +8,7 @@ use actix_web::dev::{ServiceRequest, ServiceResponse};
 use actix_web::http::{Method, StatusCode, header};
 use actix_web::middleware::{DefaultHeaders, Next};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
+use oncepaid_service::settings::is_loopback;
 use rand::distr::{Alphanumeric, SampleString};
 use subtle::ConstantTimeEq;
 use url::{Host, Url};
@@ -51,11 +52,6 @@ impl Guard {
     /// Stops a site that points its own name at loopback. Any port will do, since a tunnel may change it.
     fn knows(&self, authority: &str) -> bool {
         let Ok(url) = Url::parse(&format!("http://{authority}")) else { return false };
-        let is_loopback = |host: &Host| match host {
-            Host::Domain(name) => name == "localhost",
-            Host::Ipv4(ip) => ip.is_loopback(),
-            Host::Ipv6(ip) => ip.is_loopback(),
-        };
         url.host().map(|host| host.to_owned()).is_some_and(|host| is_loopback(&host) || self.hosts.contains(&host))
     }
 

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+pub use oncepaid_core::time::stamp;
 use oncepaid_store::operator::Period;
 
 use crate::exit::WrongCall;
@@ -55,11 +56,6 @@ fn parse_at(text: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     }
     let age = humantime::parse_duration(text.trim_end_matches(" ago")).ok()?;
     now.checked_sub_signed(TimeDelta::from_std(age).ok()?).filter(|time| *time >= DateTime::UNIX_EPOCH)
-}
-
-/// A form that `parse` reads back.
-pub fn stamp(time: DateTime<Utc>) -> String {
-    time.format("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
 /// `5m ago` or `in 2h`, to the largest unit.

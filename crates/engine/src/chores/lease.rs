@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use oncepaid_store::{Db, leases};
+use oncepaid_store::{Db, claims};
 
 /// How long a dead worker's chore waits for another.
 const TERM: Duration = Duration::from_secs(60);
@@ -41,5 +41,5 @@ async fn keep<T>(db: &Db, name: &str, token: i64) -> Result<T> {
 }
 
 async fn hold(db: &Db, name: &str, token: i64, term: Duration) -> Result<bool> {
-    Ok(db.run(async |db| leases::hold(db, name, token, term).await).await?)
+    Ok(db.run(async |db| claims::hold(db, name, token, term).await).await?)
 }

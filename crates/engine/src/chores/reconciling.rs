@@ -10,10 +10,12 @@ use oncepaid_store::reconciling::{self, Schedule};
 use oncepaid_stripe::Client;
 
 use super::lease;
-use crate::reconcile::Reconcile;
+use crate::reconcile::{Reconcile, Report};
 
 const LEFT_TO_WEBHOOKS: TimeDelta = TimeDelta::minutes(2);
 const THOROUGH_EVERY: TimeDelta = TimeDelta::days(1);
+/// How far a list that stays unread can hold the watermark back. Stripe keeps events no longer.
+const LONGEST_LAG: TimeDelta = TimeDelta::days(30);
 
 /// Stripe allows 500 reads for each payment in 30 days, and at least 10,000.
 const ALLOWANCE_PERIOD: Duration = Duration::from_hours(30 * 24);
@@ -68,8 +70,13 @@ async fn reconcile(db: &Db, stripe: &Client, rules: &Rules) -> Result<()> {
         dry_run: false,
         advance: &|_| {},
     };
-    let report = run.run().await?;
-    db.run(async |db| reconciling::record_run(db, until, report.stripe_reads as i64, thorough).await).await?;
+    let mut report = Report::default();
+    let outcome = run.run_into(&mut report).await;
+    let up_to = outcome.is_ok().then(|| if report.unread.is_empty() { until } else { until - LONGEST_LAG });
+    // A failed run's reads count against the allowance too.
+    let (reads, was_thorough) = (report.stripe_reads as i64, thorough && outcome.is_ok());
+    db.run(async |db| reconciling::record_run(db, up_to, reads, was_thorough).await).await?;
+    outcome?;
     for cause in &report.unread {
         tracing::warn!(cause, "reconcile could not read a list");
     }

@@ -9,6 +9,7 @@ use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use oncepaid_core::config::{Hook, Target};
 use oncepaid_core::{Outcome, Reason};
+use oncepaid_service::settings::split_secrets;
 use oncepaid_store::deliveries::{MAX_DETAIL_BYTES, Pending};
 use reqwest::{Client, Response, redirect};
 use sha2::Sha256;
@@ -42,8 +43,7 @@ impl Signer {
             let bytes = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok();
             Hmac::new_from_slice(&bytes.filter(|bytes| bytes.len() >= MIN_SECRET_BYTES)?).ok()
         };
-        let secrets = secrets.split(',').map(str::trim).filter(|secret| !secret.is_empty());
-        secrets.map(key).collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty()).map(Self)
+        split_secrets(secrets).map(key).collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty()).map(Self)
     }
 
     fn sign(&self, id: &str, timestamp: i64, body: &str) -> String {

@@ -4,22 +4,27 @@ use std::time::Duration;
 
 use anyhow::Result;
 use oncepaid_core::{Kind, Subject};
-use oncepaid_store::operator::orders;
+use oncepaid_store::operator::orders::{self, Order};
 use oncepaid_stripe::{Client, Error, Glance};
 use oncepaid_webhook::Envelope;
 use serde_json::value::RawValue;
 
-use super::{NextStep, Operator, Replay, Story, ids};
+use super::{NextStep, Operator, Story, ids};
 
 /// Our own records are worth showing without Stripe's.
-const PATIENCE: Duration = Duration::from_secs(5);
-/// Typed IDs are checked for slips; a long list came from a program.
-const MAX_IDS_TO_VERIFY: usize = 10;
+pub(super) const PATIENCE: Duration = Duration::from_secs(5);
+/// Each costs a read.
+const MAX_UNPAID_TO_CHECK: usize = 5;
 
 impl Story {
-    /// Whether Stripe may know of a payment that we do not: we have nothing, or the query is about a buyer.
+    /// Whether Stripe may know of a payment that we do not: we have nothing, an order is unpaid, or the query is
+    /// about a buyer.
     pub fn may_be_incomplete(&self) -> bool {
-        self.is_empty() || self.query.contains('@') || self.query.starts_with("cus_")
+        self.is_empty() || self.query.contains('@') || self.query.starts_with("cus_") || self.unpaid().next().is_some()
+    }
+
+    fn unpaid(&self) -> impl Iterator<Item = &Order> {
+        self.orders.iter().filter(|order| order.status == "awaiting_payment")
     }
 
     /// Says in the story why Stripe's side of it is missing.
@@ -32,9 +37,8 @@ impl Story {
 impl Operator {
     /// Adds the payments that Stripe has and we lack, each with its next step.
     pub async fn ask_stripe(&self, stripe: &Client, mut story: Story) -> Result<Story> {
-        let seen = match tokio::time::timeout(PATIENCE, find(stripe, &story.query)).await {
+        let seen = match tokio::time::timeout(PATIENCE, look(stripe, &story)).await {
             Ok(Ok(seen)) => seen,
-            Ok(Err(Error::NotFound)) => Vec::new(),
             Ok(Err(error)) => return Ok(story.without_stripe(error)),
             Err(_) => return Ok(story.without_stripe(format_args!("Stripe did not answer within {PATIENCE:?}"))),
         };
@@ -58,22 +62,6 @@ impl Operator {
         }
         Ok(story)
     }
-
-    /// Refuses a replay that names an ID which neither we nor Stripe know. If Stripe cannot say, the workers will.
-    pub async fn refuse_typos(&self, stripe: &Client, replay: &Replay) -> Result<()> {
-        let stripe = stripe.as_account(replay.account.as_deref());
-        let mut unknown = Vec::new();
-        for id in ids::tidy(&replay.ids).into_iter().filter(|_| replay.ids.len() <= MAX_IDS_TO_VERIFY) {
-            if self.story(&id).await?.is_empty()
-                && let Ok(Err(Error::NotFound)) = tokio::time::timeout(PATIENCE, find(&stripe, &id)).await
-            {
-                unknown.push(id);
-            }
-        }
-        let problem =
-            "unknown here and at Stripe. Check the ID and the key's mode; a connected account's needs --account";
-        Ok(ids::refuse_unknown(&unknown, problem)?)
-    }
 }
 
 fn advise(glance: &Glance) -> NextStep {
@@ -85,8 +73,22 @@ fn advise(glance: &Glance) -> NextStep {
     NextStep::replay(id, format!("Stripe has {id} as {state}, and oncepaid has not recorded that. {cause}."), "")
 }
 
+/// What Stripe has for the query, and for the story's unpaid orders, whose success webhook may have been lost.
+async fn look(stripe: &Client, story: &Story) -> Result<Vec<Glance>, Error> {
+    let mut seen = match find(stripe, &story.query).await {
+        Err(Error::NotFound) => Vec::new(),
+        found => found?,
+    };
+    for order in story.unpaid().take(MAX_UNPAID_TO_CHECK) {
+        if seen.iter().all(|glance| glance.id != order.id) {
+            seen.extend(stripe.as_account(order.account.as_deref()).glance(&order.subject()).await?);
+        }
+    }
+    Ok(seen)
+}
+
 /// The sessions, invoice or subscription that a query stands for.
-async fn find(stripe: &Client, query: &str) -> Result<Vec<Glance>, Error> {
+pub(super) async fn find(stripe: &Client, query: &str) -> Result<Vec<Glance>, Error> {
     if query.contains('@') {
         return stripe.latest_sessions("customer_details[email]", query).await;
     }

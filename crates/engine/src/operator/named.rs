@@ -8,11 +8,34 @@ use oncepaid_store::operator::jobs::{self, Job};
 use oncepaid_store::operator::orders::{self, Order};
 use oncepaid_store::operator::{deliveries, history, subscriptions};
 use oncepaid_store::{PgConnection, events};
+use oncepaid_stripe::{Client, Error};
 use oncepaid_webhook::Envelope;
 
+use super::at_stripe::{PATIENCE, find};
 use super::dispatch::Work;
 use super::selection::backfill;
-use super::{BATCH, Refusal, Replay, ids};
+use super::{BATCH, Operator, Refusal, Replay, ids};
+
+/// Typed IDs are checked for slips; a long list came from a program.
+const MAX_IDS_TO_VERIFY: usize = 10;
+
+impl Operator {
+    /// Refuses a replay that names an ID which neither we nor Stripe know. If Stripe cannot say, the workers will.
+    pub async fn refuse_typos(&self, stripe: &Client, replay: &Replay) -> Result<()> {
+        let stripe = stripe.as_account(replay.account.as_deref());
+        let mut unknown = Vec::new();
+        for id in ids::tidy(&replay.ids).into_iter().filter(|_| replay.ids.len() <= MAX_IDS_TO_VERIFY) {
+            if self.story(&id).await?.is_empty()
+                && let Ok(Err(Error::NotFound)) = tokio::time::timeout(PATIENCE, find(&stripe, &id)).await
+            {
+                unknown.push(id);
+            }
+        }
+        let problem =
+            "unknown here and at Stripe. Check the ID and the key's mode; a connected account's needs --account";
+        Ok(ids::refuse_unknown(&unknown, problem)?)
+    }
+}
 
 /// The work for `replay.ids`, in batches. Every ID is resolved before any is replayed.
 pub async fn resolve(db: &mut PgConnection, replay: &Replay) -> Result<Vec<Work>> {

@@ -1,5 +1,6 @@
 //! What a person should do about a story, or expect of it.
 
+use oncepaid_core::time::stamp;
 use oncepaid_store::operator::jobs::Job;
 use oncepaid_store::operator::orders::Order;
 use serde::Serialize;
@@ -63,7 +64,7 @@ fn for_job(job: &Job, has_workers: bool) -> Option<NextStep> {
     let Some(run_at) = job.run_at else {
         return Some(NextStep::replay(&number, format!("Job {id} for {subject} is held. {reason}"), ""));
     };
-    let when = run_at.format("%Y-%m-%dT%H:%M:%SZ");
+    let when = stamp(run_at);
     let text = match job.state.as_str() {
         "running" => format!("A worker has {subject} now."),
         "due" | "retrying" if !has_workers => {

@@ -77,6 +77,13 @@ struct Pass<'a> {
 
 impl Reconcile<'_> {
     pub async fn run(&self) -> Result<Report> {
+        let mut report = Report::default();
+        self.run_into(&mut report).await?;
+        Ok(report)
+    }
+
+    /// Leaves in `report` what was done, even if it fails.
+    pub async fn run_into(&self, report: &mut Report) -> Result<()> {
         let accounts: Vec<Option<String>> = match &self.account {
             Some(only) => vec![Some(only.clone())],
             None => {
@@ -84,12 +91,10 @@ impl Reconcile<'_> {
                 std::iter::once(None).chain(known.into_iter().map(Some)).collect()
             }
         };
-        let mut report = Report::default();
         for account in accounts.iter().map(Option::as_deref) {
             for &list in <List as strum::VariantArray>::VARIANTS {
                 let stripe = self.stripe.as_account(account);
-                let Err(error) = (Pass { run: self, list, account, stripe, report: &mut report }).compare().await
-                else {
+                let Err(error) = (Pass { run: self, list, account, stripe, report }).compare().await else {
                     continue;
                 };
                 let whose = account.map(|account| format!(" of {account}")).unwrap_or_default();
@@ -108,7 +113,7 @@ impl Reconcile<'_> {
                 }
             }
         }
-        Ok(report)
+        Ok(())
     }
 
     /// Nothing that was paid before this is looked for: the cutover, unless an operator asked for more.

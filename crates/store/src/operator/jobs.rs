@@ -112,6 +112,7 @@ pub async fn wake(connection: &mut PgConnection, ids: &[i64], delays_secs: &[f64
 }
 
 /// Ends those of the jobs that are held or failing, with their streams' pending deliveries, and gives their IDs.
+/// An order that they had yet to decide becomes `skipped`, so that no later event or reconcile fulfils it.
 pub async fn dismiss(connection: &mut PgConnection, ids: &[i64], note: &str) -> Result<Vec<i64>> {
     Ok(sqlx::query_scalar!(
         "with ended as (
@@ -119,6 +120,22 @@ pub async fn dismiss(connection: &mut PgConnection, ids: &[i64], note: &str) -> 
          ), dropped as (
              update oncepaid.effects set state = 'dismissed'
              where state = 'pending' and stream in (select subject from ended where kind = 'stream')
+         ), undecided as (
+             select distinct on (subject) * from ended where kind in ('session', 'invoice') order by subject, id
+         ), awaited as (
+             update oncepaid.order_records
+             set status = 'skipped', reason_code = 'dismissed', reason = 'An operator dismissed it: ' || $2,
+                 dismissed = $2, writes = writes + 1, updated_at = now()
+             where status = 'awaiting_payment' and standing is null
+               and (id = any(array(select subject from undecided))
+                    or invoice_id = any(array(select subject from undecided)))
+         ), unrecorded as (
+             insert into oncepaid.order_records (id, invoice_id, account, livemode, status, reason_code, reason, dismissed)
+             select subject, case when kind = 'invoice' then subject end, account, livemode,
+                    'skipped', 'dismissed', 'An operator dismissed it: ' || $2, $2
+             from undecided
+             where (select true from oncepaid.order_records where session_alias = subject) is null
+             on conflict do nothing
          )
          insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome, detail)
          select id, kind, subject, source, account, event_id, 'dismissed', $2 from ended returning job_id",

@@ -1,6 +1,7 @@
 //! Finding, listing and dismissing orders.
 
 use chrono::{DateTime, Utc};
+use oncepaid_core::order::Status;
 use oncepaid_core::{Kind, Subject};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -12,6 +13,8 @@ use crate::Result;
 #[derive(Clone, Debug, Serialize)]
 pub struct Order {
     pub id: String,
+    #[serde(skip)]
+    pub is_invoice: bool,
     pub status: String,
     pub reason_code: Option<String>,
     pub reason: Option<String>,
@@ -45,8 +48,7 @@ pub struct Order {
 
 impl Order {
     pub fn subject(&self) -> Subject {
-        let is_invoice = self.invoice_id.as_ref() == Some(&self.id) || self.id.starts_with("in_");
-        Subject::new(if is_invoice { Kind::Invoice } else { Kind::Session }, &self.id)
+        Subject::new(if self.is_invoice { Kind::Invoice } else { Kind::Session }, &self.id)
     }
 
     /// Every Stripe ID that stands for this one payment.
@@ -63,7 +65,8 @@ pub async fn load(connection: &mut PgConnection, ids: &[String]) -> Result<Vec<O
         r#"select id, status, reason_code, reason, oncepaid.needs_attention(o) as "needs_attention!", dismissed,
                   standing, user_id, email, currency, amount_total, amount_refunded, items, metadata, terms,
                   session_alias, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account,
-                  livemode, paid_at, fulfilled_at, created_at, updated_at
+                  livemode, paid_at, fulfilled_at, created_at, updated_at,
+                  oncepaid.is_invoice(id, invoice_id) as "is_invoice!"
            from oncepaid.order_records o where id = any($1) order by created_at desc, id desc"#,
         ids,
     )
@@ -125,7 +128,7 @@ pub async fn page(
     let statuses = match &filter.status {
         Some(status) => vec![status.as_str()],
         None if filter.attention => vec!["held", "rejected"],
-        None if filter.reason_code.is_some() => STATUSES.to_vec(),
+        None if filter.reason_code.is_some() => Status::NAMES.to_vec(),
         None => Vec::new(),
     };
     let ids = sqlx::query_scalar!(
@@ -158,19 +161,6 @@ pub async fn page(
     load(connection, &ids).await
 }
 
-pub const STATUSES: [&str; 10] = [
-    "fulfilled",
-    "awaiting_payment",
-    "payment_failed",
-    "expired",
-    "skipped",
-    "held",
-    "revoked",
-    "suspended",
-    "rejected",
-    "imported",
-];
-
 /// What a replay needs to know of an order.
 #[derive(Clone, Debug)]
 pub struct Pointer {
@@ -194,7 +184,7 @@ pub async fn pointers(
     let (after, after_id) = Position::bound(last, period.since);
     Ok(sqlx::query_as!(
         Pointer,
-        r#"select id as "id!", id is not distinct from invoice_id or starts_with(id, 'in_') as "is_invoice!",
+        r#"select id as "id!", oncepaid.is_invoice(id, invoice_id) as "is_invoice!",
                   account, livemode, created_at as "created_at!"
            from ((select id, invoice_id, account, livemode, created_at from oncepaid.order_records
                   where $1::text is null and not (status = 'skipped' and reason_code = 'before_cutover')

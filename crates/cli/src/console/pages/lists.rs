@@ -2,6 +2,7 @@
 
 use minijinja::context;
 use minijinja::value::Serde;
+use oncepaid_core::order::Status;
 use oncepaid_store::operator::{jobs, orders};
 
 use crate::console::failure::Answer;
@@ -16,7 +17,7 @@ pub async fn orders(visit: Visit) -> Answer {
     let filter = orders::Filter { status, attention, reason_code: fields.owned("reason"), period: fields.period()? };
     let page = console.operator.orders(&filter, fields.get("after"), ROWS).await?;
     let pager = visit.pager(page.next.as_deref());
-    visit.show("orders.html", context! { orders => Serde(page.items), statuses => Serde(orders::STATUSES), pager })
+    visit.show("orders.html", context! { orders => Serde(page.items), statuses => Serde(Status::NAMES), pager })
 }
 
 pub async fn jobs(visit: Visit) -> Answer {

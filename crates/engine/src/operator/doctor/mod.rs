@@ -6,7 +6,7 @@ mod database;
 use anyhow::Result;
 use oncepaid_core::Config;
 use oncepaid_queue::Broker;
-use oncepaid_service::settings::describe_key;
+use oncepaid_service::settings::{describe_key, split_secrets};
 use oncepaid_store::Db;
 use oncepaid_store::operator::diagnosis;
 use oncepaid_stripe::Client;
@@ -78,8 +78,8 @@ impl Doctor {
         let Some(secrets) = &self.webhook_secret else {
             return Finding::warning(check, "STRIPE_WEBHOOK_SECRET is not set here", fix);
         };
-        let mut secrets = secrets.expose_secret().split(',').map(str::trim);
-        match secrets.find(|secret| !secret.is_empty() && !secret.starts_with("whsec_")) {
+        let mut secrets = split_secrets(secrets.expose_secret());
+        match secrets.find(|secret| !secret.starts_with("whsec_")) {
             Some(wrong) => {
                 Finding::problem(check, format_args!("STRIPE_WEBHOOK_SECRET holds {}", describe_key(wrong)), fix)
             }

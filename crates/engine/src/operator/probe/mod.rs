@@ -6,11 +6,12 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use chrono::Utc;
+use oncepaid_service::settings::is_loopback;
 use oncepaid_store::operator::history;
 use rand::distr::{Alphanumeric, SampleString};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::json;
-use url::{Host, Url};
+use url::Url;
 
 use self::answer::{Answer, TIMEOUT};
 use super::{Finding, Operator, Refusal};
@@ -38,11 +39,7 @@ impl Probe {
                     "give the endpoint's whole address, such as https://example.com/webhooks/stripe".into(),
                 )
             })?;
-        let is_local = match url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
+        let is_local = url.host().is_some_and(|host| is_loopback(&host));
         let mut findings = Vec::new();
         if url.scheme() == "http" && !is_local {
             findings.push(Finding::warning("https", "The address is plain HTTP", "Stripe's live mode needs https://"));
