@@ -9,7 +9,8 @@ use zstd::bulk::Compressor;
 use crate::Result;
 
 /// Compressing here takes the work off Postgres, which is the part that cannot be scaled out.
-const ZSTD_LEVEL: i32 = 1;
+/// What the dictionary leaves is mostly random IDs, on which the entropy coding of higher levels gains little.
+const ZSTD_LEVEL: i32 = -1;
 /// The field names of common events, which are most of their bytes. It is part of the stored format: stored bodies
 /// cannot be read without these exact bytes.
 const DICTIONARY: &[u8] = include_bytes!("event_dictionary.txt");
