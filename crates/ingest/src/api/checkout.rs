@@ -20,7 +20,7 @@ use crate::problem::{CONTENT_TYPE as PROBLEM, Problem};
 pub const MAX_WAITING_BUYERS: usize = 512;
 /// Short enough for a serverless function's time limit.
 const PATIENCE: Duration = Duration::from_secs(4);
-const FIRST_PAUSE: Duration = Duration::from_millis(10);
+const FIRST_PAUSE: Duration = Duration::from_millis(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(150);
 /// Unverified IDs that may stay queued after their callers have had a 202.
 const MAX_ABANDONED_PROBES: i64 = 50;

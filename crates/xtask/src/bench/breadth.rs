@@ -20,6 +20,7 @@ const SQL_HOOK: &str = "
 pub async fn run(system: &mut System, orders: usize) {
     fill(system, orders).await;
     backlogs(system).await;
+    system.write_config(CATALOG);
     system.start_worker(&[]).await;
     look_ups(system, orders).await;
     commands(system).await;
@@ -59,9 +60,12 @@ async fn backlogs(system: &mut System) {
     print("drain, HTTP hook", &granted);
     let pending = "oncepaid.effects where state = 'pending'";
     let left = system.db.count(pending).await;
-    let _workers = [system.spawn_worker(&[]), system.spawn_worker(&[])];
+    let mut workers = [system.spawn_worker(&[]), system.spawn_worker(&[])];
     let delivered = async || system.db.count(&format!("(select from {pending} limit 1) one")).await == 0;
     let rest = time(until_within(Duration::from_mins(5), "the hooks are delivered", delivered)).await;
+    for worker in &mut workers {
+        worker.terminate().await;
+    }
     let whole = BACKLOG as f64 / granted[0].1 + rest.as_secs_f64();
     print(
         "drain, HTTP hook delivered",

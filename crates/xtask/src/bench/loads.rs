@@ -82,7 +82,7 @@ pub async fn drain(
     let mut seen = system.db.value("select coalesce(max(id), 0) from oncepaid.credit_entries").await;
     let first = seen.clone();
     let began = Instant::now();
-    let workers = [system.spawn_worker(&[]), system.spawn_worker(&[])];
+    let mut workers = [system.spawn_worker(&[]), system.spawn_worker(&[])];
     let target = first.as_u64().expect("an ID") + orders as u64;
     while seen.as_u64() < Some(target)
         || system.db.count(&format!("oncepaid.credit_entries where id > {first}")).await < orders as u64
@@ -95,7 +95,12 @@ pub async fn drain(
     let granted = format!("(select distinct user_id from oncepaid.credit_entries where id > {first}) users");
     assert_eq!(system.db.count(&granted).await, orders as u64, "an order was lost or doubled");
     let calls = system.stripe.take_requests().len() as f64 / orders as f64;
-    vec![("orders/s", rate), ("Stripe calls an order", calls), ("MiB a worker", peak_mib(&workers[0]))]
+    let memory = peak_mib(&workers[0]);
+    // Killed, they would leave claims for the next load to wait out.
+    for worker in &mut workers {
+        worker.terminate().await;
+    }
+    vec![("orders/s", rate), ("Stripe calls an order", calls), ("MiB a worker", memory)]
 }
 
 /// A backlog under Stripe's rate limit, with the default budget.
