@@ -25,3 +25,4 @@ mod pruning;
 mod reconcile;
 mod traces;
 mod worker;
+mod xtask;

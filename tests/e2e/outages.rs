@@ -103,12 +103,14 @@ async fn a_worker_that_wakes_after_its_lease_changes_nothing() {
     system.start_worker(&[]).await;
     system.deliver(&system.stripe.refund(&sale.id).events).await;
     system.wait_for_status(&sale.id, "revoked").await;
+    // A job that was left would read the order again, and hide a stale write.
+    system.settle().await;
 
     system.workers[1].kill();
     system.workers[0].thaw();
-    // Its exit shows that it has finished with the stale answer.
     let next = system.buy(pack()).await;
     expect_one_grant(&system, &next).await;
+    // Once it has drained, it has finished with the stale answer.
     system.workers[0].terminate().await;
     assert_eq!(system.order(&sale.id).await["status"], "revoked");
     assert_eq!(system.balance("u_1").await, 100);

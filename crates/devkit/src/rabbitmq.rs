@@ -13,11 +13,15 @@ use tempfile::TempDir;
 
 use crate::{Process, Queues, free_port, install, is_listening, output_of};
 
+/// Erlang's schedulers spin while they wait for each other, which makes a start take minutes on a busy machine.
+const ONE_SCHEDULER: &str = "+S 1 +SDcpu 1 +sbwt none +sbwtdcpu none +sbwtdio none";
+
 pub struct RabbitMq {
     server: Option<Process>,
     /// Erlang would start a port mapper that stays for ever, unless one already holds its port.
     _epmd: Process,
     programs: PathBuf,
+    erlang_flags: &'static str,
     port: u16,
     epmd_port: u16,
     distribution_port: u16,
@@ -28,6 +32,14 @@ impl RabbitMq {
     /// Makes a new node and starts it.
     pub async fn launch() -> Result<Self> {
         let mut rabbitmq = Self::create().await?;
+        rabbitmq.start().await?;
+        Ok(rabbitmq)
+    }
+
+    /// The same on every core, as in production.
+    pub async fn launch_for_benchmarks() -> Result<Self> {
+        let mut rabbitmq = Self::create().await?;
+        rabbitmq.erlang_flags = "";
         rabbitmq.start().await?;
         Ok(rabbitmq)
     }
@@ -46,7 +58,16 @@ impl RabbitMq {
         epmd.started("epmd", async || is_listening(epmd_port).await).await?;
 
         let (port, distribution_port) = (free_port(), free_port());
-        let rabbitmq = Self { server: None, _epmd: epmd, programs, port, epmd_port, distribution_port, dir };
+        let rabbitmq = Self {
+            server: None,
+            _epmd: epmd,
+            programs,
+            erlang_flags: ONE_SCHEDULER,
+            port,
+            epmd_port,
+            distribution_port,
+            dir,
+        };
         rabbitmq
             .configure(&format!("listeners.tcp.1 = 127.0.0.1:{port}\ndistribution.listener.interface = 127.0.0.1"))?;
         Ok(rabbitmq)
@@ -97,6 +118,7 @@ impl RabbitMq {
             .env("PATH", env::join_paths([self.programs.clone()].into_iter().chain(install::path()))?)
             .env("HOME", dir)
             .env("LANG", "C.UTF-8")
+            .env("ERL_FLAGS", self.erlang_flags)
             .env("ERL_EPMD_ADDRESS", "127.0.0.1")
             .env("ERL_EPMD_PORT", self.epmd_port.to_string())
             .env("RABBITMQ_CONF_ENV_FILE", dir.join("env.conf"))

@@ -8,9 +8,9 @@ use oncepaid_devkit::{
     install::{self, POSTGRES, RABBITMQ},
 };
 
-pub async fn private() -> Result<(Postgres, RabbitMq)> {
+pub async fn private(rabbitmq: impl Future<Output = Result<RabbitMq>>) -> Result<(Postgres, RabbitMq)> {
     install::ensure_installed(&[POSTGRES, RABBITMQ])?;
-    tokio::try_join!(Postgres::launch(), RabbitMq::launch())
+    tokio::try_join!(Postgres::launch(), rabbitmq)
 }
 
 /// The server's URL, and the private instance to keep while it is used.

@@ -78,7 +78,7 @@ impl Stage {
 pub async fn run(options: Options) -> Result<()> {
     let Some(folder) = &options.binaries else { return cargo::repeat_in_release().await };
     let product = Binaries(std::path::absolute(folder)?);
-    let (postgres, rabbitmq) = servers::private().await?;
+    let (postgres, rabbitmq) = servers::private(RabbitMq::launch_for_benchmarks()).await?;
     let stage = Stage { postgres, rabbitmq, link_delay: options.link_delay };
     let orders = |default: usize| options.orders.map_or(default, |orders| orders as usize);
     for &bench in &options.benches {

@@ -4,6 +4,7 @@ use std::{
     cell::{Cell, RefCell},
     collections::BTreeMap,
     fmt::Debug,
+    sync::mpsc::Sender,
     time::{Duration, Instant},
 };
 
@@ -13,8 +14,9 @@ use oncepaid_sim::{Fault, Sim};
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
 use tokio::time::sleep;
 
-/// Several seconds longer than a worker's lease, so that another worker takes over and moves on.
-const PAST_THE_LEASE: Duration = Duration::from_secs(14);
+/// Longer than a worker's lease of 8 s, yet short of the 12 s after which it would discard Stripe's answer unread.
+const PAST_THE_LEASE: Duration = Duration::from_millis(10_500);
+const SESSION_READ: &str = "/checkout/sessions/";
 const OUTAGE: Duration = Duration::from_secs(2);
 
 /// Every connection that a service makes passes through one of these.
@@ -83,20 +85,10 @@ impl Schedule {
         .await
     }
 
-    pub async fn freeze(&self, worker: &mut Service, stripe: &Sim) -> Result<()> {
+    pub async fn freeze(&self, worker: &mut Service, stripe: &Sim, refunds: &Sender<String>) -> Result<()> {
         #[derive(Clone, Copy, Debug)]
         struct SigstopPastTheLease;
-        self.cycle("worker", &[SigstopPastTheLease], async |_, _| {
-            // Holding Stripe's answers for a moment makes it likely that the worker freezes with stale ones on the way.
-            let gates: Vec<_> = (0..256).map(|_| stripe.gate("")).collect();
-            sleep(Duration::from_secs(1)).await;
-            worker.freeze();
-            drop(gates);
-            sleep(PAST_THE_LEASE).await;
-            worker.thaw();
-            Ok(())
-        })
-        .await
+        self.cycle("worker", &[SigstopPastTheLease], async |_, _| freeze(worker, stripe, refunds).await).await
     }
 
     pub async fn postgres(&self, postgres: &mut Postgres, links: &Links) -> Result<()> {
@@ -206,8 +198,6 @@ impl Schedule {
             stripe.inject(fault.on("").chance(chance));
             sleep(OUTAGE).await;
             stripe.heal();
-            // The simulator's log of requests would only grow.
-            stripe.take_requests();
             Ok(())
         })
         .await
@@ -236,4 +226,23 @@ async fn silence(link: &Proxy) {
     link.silence();
     sleep(OUTAGE).await;
     link.restore();
+}
+
+/// Freezes a worker while Stripe's answers are on their way to it, and makes them stale by asking for `refunds`.
+pub async fn freeze(worker: &mut Service, stripe: &Sim, refunds: &Sender<String>) -> Result<()> {
+    stripe.take_requests();
+    let gates: Vec<_> = (0..256).map(|_| stripe.gate(SESSION_READ)).collect();
+    sleep(Duration::from_millis(500)).await;
+    worker.freeze();
+    drop(gates);
+    for request in stripe.take_requests() {
+        if let Some(session) = request.line.split(['/', '?']).find(|part| part.starts_with("cs_")) {
+            refunds.send(session.to_owned())?;
+        }
+    }
+    sleep(PAST_THE_LEASE).await;
+    worker.thaw();
+    // Time for it to act on what it read.
+    sleep(Duration::from_secs(1)).await;
+    Ok(())
 }

@@ -23,8 +23,12 @@ const SHORTEST_STORM: Duration = Duration::from_secs(20);
 const ORDERS_PER_SECOND: f64 = 1_000.0;
 /// The share of the orders that is made after the backup, and so lost by the restore.
 const AFTER_BACKUP: f64 = 0.05;
+/// An event this much older than the backup may still have been on its way.
+const LONGEST_DELIVERY: Duration = Duration::from_mins(3);
 /// The backlog must shrink at least this often.
 const STALL: Duration = Duration::from_secs(90);
+/// Leaves out the slow rechecks of unpaid orders.
+const UNFINISHED: &str = "oncepaid.jobs where run_at <= now() or reason_code is not null";
 const EXAMPLES: usize = 5;
 
 #[derive(clap::Args)]
@@ -42,10 +46,11 @@ pub struct Options {
 pub async fn run(options: Options) -> Result<()> {
     let Some(binaries) = options.binaries else { return cargo::repeat_in_release().await };
     let (started, orders) = (Instant::now(), options.orders as usize);
-    let (mut postgres, mut rabbitmq) = servers::private().await?;
+    let (mut postgres, mut rabbitmq) = servers::private(RabbitMq::launch()).await?;
     let receiver = Receiver::start();
     let (mut system, links) = start(&postgres, &rabbitmq, &receiver, Binaries(std::path::absolute(binaries)?)).await;
-    let mut shop = Shop::new(system.stripe.clone(), system.endpoint(), options.seed, orders);
+    let (refunds, refund_requests) = std::sync::mpsc::channel();
+    let mut shop = Shop::new(system.stripe.clone(), system.endpoint(), options.seed, orders, refund_requests);
     let time_to_sell = |orders: usize| Duration::from_secs_f64(orders as f64 / ORDERS_PER_SECOND);
     let late_orders = (orders as f64 * AFTER_BACKUP) as usize;
 
@@ -63,7 +68,7 @@ pub async fn run(options: Options) -> Result<()> {
         sell,
         schedule.kill("ingest", ingest),
         schedule.kill("worker", worker),
-        schedule.freeze(sleeper, &system.stripe),
+        schedule.freeze(sleeper, &system.stripe, &refunds),
         schedule.postgres(&mut postgres, &links),
         schedule.rabbitmq(&mut rabbitmq, &system.db.name, &links),
         schedule.stripe(&system.stripe, &links),
@@ -72,8 +77,13 @@ pub async fn run(options: Options) -> Result<()> {
 
     let backed_up_at = SystemTime::now();
     postgres.back_up().await?;
-    shop.sell_until(orders, time_to_sell(late_orders).max(Duration::from_secs(1))).await;
-    shop.close().await;
+    let sell_the_rest = async {
+        shop.sell_until(orders, time_to_sell(late_orders).max(Duration::from_secs(1))).await;
+        shop.close().await;
+        Ok(())
+    };
+    // Once more with nothing else wrong, so that the other workers are sure to overtake the frozen one.
+    tokio::try_join!(sell_the_rest, faults::freeze(sleeper, &system.stripe, &refunds))?;
     let history = &shop.history;
     ensure!(history.undelivered == 0, "ingest never acknowledged {} deliveries", history.undelivered);
     drain(&mut system).await?;
@@ -96,8 +106,10 @@ pub async fn run(options: Options) -> Result<()> {
     judge("After the faults", &checker::check(history, &books, &inbox), started)?;
 
     postgres.restore().await?;
-    let since = humantime::format_rfc3339_seconds(backed_up_at - Duration::from_secs(10)).to_string();
+    let since = humantime::format_rfc3339_seconds(backed_up_at - LONGEST_DELIVERY).to_string();
     system.cli(&["reconcile", "--since", &since, "--yes"]).await.success();
+    // A debit that failed since the backup is left to its order's next recheck, so time is moved on to that.
+    system.db.execute("update oncepaid.jobs set run_at = now() where run_at > now()").await;
     drain(&mut system).await?;
     let (restored, inbox) = (Books::read(&system.db).await?, Inbox::read(&receiver.calls())?);
     judge("After a restore and reconcile", &checker::check_after_restore(history, &books, &restored, &inbox), started)
@@ -128,12 +140,21 @@ async fn start(postgres: &Postgres, rabbitmq: &RabbitMq, receiver: &Receiver, bi
     (system, links)
 }
 
-/// Waits for every job that is not on a slow schedule, and sees that every service has recovered by itself.
+/// Waits for the jobs, and sees that every service has recovered by itself.
 async fn drain(system: &mut System) -> Result<()> {
     let (mut fewest, mut shrank_at) = (u64::MAX, Instant::now());
-    while fewest > 0 {
+    for poll in 0.. {
+        let left = system.db.count(UNFINISHED).await;
+        if left == 0 {
+            break;
+        }
+        if poll % 20 == 0 {
+            let lanes = format!(
+                "select concat_ws(' ', count(*), lane, reason_code) from {UNFINISHED} group by lane, reason_code"
+            );
+            println!("Jobs left: {}", Value::from(system.db.column(&lanes).await));
+        }
         tokio::time::sleep(Duration::from_millis(500)).await;
-        let left = system.db.count("oncepaid.jobs where run_at < now() + interval '10 minutes'").await;
         if left < fewest {
             (fewest, shrank_at) = (left, Instant::now());
         }

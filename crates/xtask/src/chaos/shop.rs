@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap, HashSet},
+    sync::mpsc::Receiver,
     time::Duration,
 };
 
@@ -71,13 +72,16 @@ pub struct Shop {
     users: usize,
     tick: u64,
     next_steps: BTreeMap<u64, Vec<Step>>,
+    /// Paid sessions for which no further step is planned.
+    finished: HashSet<String>,
+    refund_requests: Receiver<String>,
     /// Orders made, plus renewals that are on their way.
     planned: usize,
     sending: JoinSet<Report>,
 }
 
 impl Shop {
-    pub fn new(stripe: Sim, endpoint: Endpoint, seed: u64, orders: usize) -> Self {
+    pub fn new(stripe: Sim, endpoint: Endpoint, seed: u64, orders: usize, refund_requests: Receiver<String>) -> Self {
         Self {
             history: History::default(),
             stripe,
@@ -86,6 +90,8 @@ impl Shop {
             users: orders.div_ceil(ORDERS_PER_USER),
             tick: 0,
             next_steps: BTreeMap::new(),
+            finished: HashSet::new(),
+            refund_requests,
             planned: 0,
             sending: JoinSet::new(),
         }
@@ -115,6 +121,11 @@ impl Shop {
         self.tick += 1;
         for step in self.next_steps.remove(&self.tick).unwrap_or_default() {
             self.take(step);
+        }
+        while let Ok(order) = self.refund_requests.try_recv() {
+            if self.finished.remove(&order) {
+                self.take(Step::Refund(order));
+            }
         }
         let (stripe, endpoint, events) = (self.stripe.clone(), self.endpoint.clone(), self.stripe.take_events());
         let delivery = Delivery { attempts: 120, ..Delivery::unruly(self.rng.random()) };
@@ -154,7 +165,7 @@ impl Shop {
         match story {
             0..12 => self.later(Step::Settle(id)),
             12..24 => self.later(Step::Refund(id)),
-            _ => {}
+            _ => _ = self.finished.insert(id),
         }
     }
 

@@ -5,7 +5,7 @@ mod tour;
 use std::{convert::Infallible, env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
-use oncepaid_devkit::{API_TOKEN, Binaries, Builder, System, WEBHOOK_SECRET};
+use oncepaid_devkit::{API_TOKEN, Binaries, Builder, RabbitMq, System, WEBHOOK_SECRET};
 
 use crate::{cargo, servers, stop_requested};
 
@@ -47,7 +47,7 @@ pub async fn run(options: Options) -> Result<()> {
     };
 
     println!("Starting Postgres, RabbitMQ, ingest and two workers on loopback...");
-    let (postgres, rabbitmq) = servers::private().await?;
+    let (postgres, rabbitmq) = servers::private(RabbitMq::launch()).await?;
     let builder = System::builder().postgres(&postgres.url()).rabbitmq(&rabbitmq.url()).binaries(binaries).idle();
     let builder = if stripe_key.is_some() { with_own_account(builder)? } else { builder.config(tour::CONFIG) };
     let mut system = builder.start().await;
