@@ -10,6 +10,7 @@
 //! ```
 
 mod api;
+mod chaos;
 mod console;
 mod crash_points;
 mod deploy;

@@ -1,23 +1,15 @@
-//! `cargo xtask run` and a short `cargo xtask chaos`, on the binaries under test.
+//! `cargo xtask run`, on the binaries under test.
 
 use std::process::Command;
 
-use oncepaid_devkit::{Binaries, Output, Process, http_client, is_listening, output_of, until};
+use oncepaid_devkit::{Binaries, Output, Process, http_client, is_listening, until};
 use oncepaid_sim::{Checkout, Endpoint, Sim};
 
-fn xtask(arguments: &[&str]) -> Command {
+pub fn xtask(arguments: &[&str]) -> Command {
     let Binaries(folder) = Binaries::beside_this_program();
     let mut command = Command::new(folder.join("xtask"));
     command.args(arguments).arg("--binaries").arg(folder).env_remove("STRIPE_SECRET_KEY");
     command
-}
-
-#[tokio::test]
-async fn a_short_chaos_run_loses_and_doubles_nothing() {
-    let report = output_of(xtask(&["chaos", "--seed", "1", "--orders", "300"])).await.unwrap();
-    assert!(report.contains("300 orders"), "{report}");
-    assert!(report.contains("After the faults: 0 lost, 0 doubled, 0 wrong"), "{report}");
-    assert!(report.contains("After a restore and reconcile: 0 lost, 0 doubled, 0 wrong"), "{report}");
 }
 
 #[tokio::test]
