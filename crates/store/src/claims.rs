@@ -48,7 +48,7 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
                on conflict (subject) do update
                    set token = excluded.token, expires_at = excluded.expires_at, yields = excluded.yields
                    where claim.expires_at <= now() or (claim.yields and $6)
-               returning subject
+               returning subject, set_config('synchronous_commit', coalesce($8, current_setting('synchronous_commit')), true)
            )
            select id, lane, kind, subject, source, account, livemode, event_id, event_type, event_created,
                   subject_created, user_override, failures, reason_code is not null as "tried!"
@@ -60,6 +60,9 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
         LEASE.as_secs_f64(),
         matches!(lane, Lane::Buyer | Lane::Probe),
         matches!(wanted, Wanted::Listed(_)),
+        // A claim that a crash loses only fences its holder out, so it need not wait for the disk. A delivery's must:
+        // its holder acts outside Postgres, where no fence can stop it.
+        (!matches!(lane, Lane::Effect(_))).then_some("off"),
     )
     .fetch_all(connection)
     .await?;

@@ -1,19 +1,19 @@
 //! Connections to Postgres, each use of which has a deadline.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::pool::PoolConnection;
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgConnection, PgPool, Postgres};
+use sqlx::{ConnectOptions, Connection, PgConnection, Postgres};
 
 use crate::installation::{self, Installation};
+use crate::pool::{self, Pool};
 use crate::{Error, Result, pooler};
 
 pub type Transaction<'c> = sqlx::Transaction<'c, Postgres>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const PING_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A 2xx promises a flushed commit, and the locking here assumes read committed, whatever the server's defaults.
 const EVERY_SESSION: &str = "
@@ -48,25 +48,9 @@ pub enum Purpose {
 
 #[derive(Clone)]
 pub struct Db {
-    pool: PgPool,
+    pool: Arc<Pool>,
+    purpose: Purpose,
     deadline: Duration,
-}
-
-/// Closes a connection that was abandoned mid-query: the pool would wait for its answer without a deadline.
-struct Borrowed {
-    connection: PoolConnection<Postgres>,
-    finished: bool,
-}
-
-impl Drop for Borrowed {
-    fn drop(&mut self) {
-        if self.finished {
-            // The pool pings a returning connection with no deadline; a silent one would keep its place for ever.
-            tokio::spawn(tokio::time::timeout(PING_TIMEOUT, self.connection.return_to_pool()));
-        } else {
-            self.connection.close_on_drop();
-        }
-    }
 }
 
 impl Db {
@@ -90,11 +74,7 @@ impl Db {
             .acquire_slow_threshold(Duration::MAX)
             .test_before_acquire(false)
             .before_acquire(|connection, state| {
-                // One in steady use was checked on its release; one that lay idle may have died since.
-                Box::pin(async move {
-                    Ok(state.idle_for < Duration::from_secs(1)
-                        || matches!(tokio::time::timeout(PING_TIMEOUT, connection.ping()).await, Ok(Ok(()))))
-                })
+                Box::pin(async move { Ok(pool::is_alive(connection, state.idle_for).await) })
             })
             .after_connect(move |connection, _| {
                 Box::pin(async move {
@@ -107,12 +87,12 @@ impl Db {
             })
             .connect_lazy_with(options);
         let deadline = Duration::from_secs(if purpose == Purpose::Service { 8 } else { 3600 });
-        Ok(Self { pool, deadline })
+        Ok(Self { pool: Arc::new(Pool::new(pool)), purpose, deadline })
     }
 
     /// The same pool, with another deadline for [`Db::run`].
     pub fn within(&self, deadline: Duration) -> Self {
-        Self { pool: self.pool.clone(), deadline }
+        Self { deadline, ..self.clone() }
     }
 
     /// Runs `work` on a pooled connection. If the deadline passes, a commit's outcome is unknown.
@@ -121,10 +101,10 @@ impl Db {
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
     ) -> Result<T, E> {
         let attempt = async {
-            let connection = self.pool.acquire().await.map_err(Error::from)?;
-            let mut borrowed = Borrowed { connection, finished: false };
-            let outcome = work(&mut borrowed.connection).await;
-            borrowed.finished = true;
+            let mut loan = self.pool.lend().await?;
+            let outcome = work(loan.connection()).await;
+            // Operators' work may succeed and still leave a transaction to roll back.
+            loan.give_back(outcome.is_ok() && self.purpose == Purpose::Service);
             outcome
         };
         tokio::time::timeout(self.deadline, attempt).await.map_err(|_| Error::Deadline(self.deadline))?
@@ -160,7 +140,7 @@ impl Db {
 
     /// A connection outside the pool, whose failure keeps its cause.
     pub(crate) async fn dedicated(&self) -> Result<PgConnection> {
-        let options = self.pool.connect_options();
+        let options = self.pool.sqlx.connect_options();
         let connecting = tokio::time::timeout(CONNECT_TIMEOUT, options.connect());
         connecting.await.map_err(|_| Error::Deadline(CONNECT_TIMEOUT))?.map_err(|error| match Error::from(error) {
             away if away.is_unreachable() => away,

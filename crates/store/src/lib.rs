@@ -15,6 +15,7 @@ pub mod installation;
 pub mod jobs;
 pub mod operator;
 pub mod orders;
+mod pool;
 mod pooler;
 pub mod pruning;
 pub mod reconciling;
