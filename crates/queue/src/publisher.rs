@@ -15,7 +15,8 @@ const MAX_WAITING_OFFERS: usize = 512;
 /// This many jobs at once mean load. A pause then gathers the next ones into one message, since RabbitMQ's cost is per
 /// message. A quiet system never pauses.
 const BUSY_JOBS: usize = 8;
-const BUSY_PAUSE: Duration = Duration::from_millis(20);
+const PAUSE_A_JOB: Duration = Duration::from_micros(500);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 type Offer = (Lane, Vec<i64>);
 
@@ -60,8 +61,9 @@ async fn run(broker: Broker, mut offers: mpsc::Receiver<Offer>) {
         match publish(&broker, &mut link, &by_lane).await {
             Ok(()) => {
                 outage.end();
-                if by_lane.values().map(Vec::len).sum::<usize>() >= BUSY_JOBS {
-                    sleep(BUSY_PAUSE).await;
+                let jobs: usize = by_lane.values().map(Vec::len).sum();
+                if jobs >= BUSY_JOBS {
+                    sleep(LONGEST_PAUSE.min(PAUSE_A_JOB * jobs as u32)).await;
                 }
             }
             Err(error) => {
