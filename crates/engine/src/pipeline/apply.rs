@@ -7,7 +7,7 @@ use oncepaid_core::facts::Facts;
 use oncepaid_core::notice::UserData;
 use oncepaid_core::wallet::Action;
 use oncepaid_core::{Changes, Lane, NewJob, Outbox, Recorded, Request, Source, StripeEvent, Wallets, plan};
-use oncepaid_store::{Error, PgConnection, effects, hooks, jobs, orders, subscriptions, wallets};
+use oncepaid_store::{Db, Error, PgConnection, effects, hooks, jobs, orders, subscriptions, wallets};
 
 use super::Unit;
 use crate::worker::Context;
@@ -42,11 +42,21 @@ pub(super) struct Applied {
     pub due: Vec<(Lane, i64)>,
 }
 
+/// What is recorded about each reading. Only a claim's holder changes that, so it may be read beside the fence.
+pub(super) async fn recall(db: &Db, readings: &[Reading<'_>]) -> Result<Vec<Recorded>, Error> {
+    if readings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let facts: Vec<&Facts> = readings.iter().map(|reading| reading.facts).collect();
+    db.run(async |db| orders::recorded(db, &facts).await).await
+}
+
 /// Writes everything but the SQL hooks' own work, which [`call_hooks`] adds from the outbox.
 pub(super) async fn write<'a>(
     transaction: &mut PgConnection,
     context: &'a Context,
     readings: &[Reading<'_>],
+    recorded: &[Recorded],
     events: &[&StripeEvent],
 ) -> Result<(Applied, Outbox<'a>), Error> {
     let rules = &context.rules;
@@ -54,12 +64,11 @@ pub(super) async fn write<'a>(
     let mut outbox = Outbox::new(&rules.config, &rules.keys, now);
     let mut changes = Vec::new();
     if !readings.is_empty() {
-        let recorded = orders::recorded(transaction, &readings.iter().map(|it| it.facts).collect::<Vec<_>>()).await?;
-        let planned = readings.iter().zip(&recorded);
+        let planned = readings.iter().zip(recorded);
         changes.extend(planned.map(|(it, recorded)| plan(it.facts, recorded, &it.request, rules, now)));
         save_records(transaction, &changes).await?;
         let mut wallets = lock_users(transaction, &changes, !rules.config.hooks.is_empty()).await?;
-        for (changes, recorded) in changes.iter().zip(&recorded) {
+        for (changes, recorded) in changes.iter().zip(recorded) {
             move_and_tell(changes, recorded, &mut wallets, &mut outbox);
         }
         wallets::save(transaction, &wallets).await?;

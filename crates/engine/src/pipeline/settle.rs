@@ -100,9 +100,10 @@ async fn commit(
         }
     }
     let writing = context.writing_db.transact(async |transaction| {
-        fence(transaction, lease, batch).await?;
+        let (fenced, recorded) = tokio::join!(fence(transaction, lease, batch), apply::recall(&context.db, &readings));
+        fenced?;
         let ended = end_jobs(transaction, batch).await?;
-        let (applied, outbox) = apply::write(transaction, context, &readings, &events).await?;
+        let (applied, outbox) = apply::write(transaction, context, &readings, &recorded?, &events).await?;
         readings.iter().for_each(|reading| crash::bug(&reading.unit.subject.id));
         apply::call_hooks(transaction, context, &outbox).await?;
         if !readings.is_empty() {
