@@ -75,6 +75,8 @@ pub async fn run(options: Options) -> Result<()> {
         schedule.receiver(&receiver),
     )?;
 
+    // A backup that held the storm's backlog would have all of it worked through twice.
+    drain(&mut system).await?;
     let backed_up_at = SystemTime::now();
     postgres.back_up().await?;
     let sell_the_rest = async {
@@ -83,7 +85,7 @@ pub async fn run(options: Options) -> Result<()> {
         Ok(())
     };
     // Once more with nothing else wrong, so that the other workers are sure to overtake the frozen one.
-    tokio::try_join!(sell_the_rest, faults::freeze(sleeper, &system.stripe, &refunds))?;
+    tokio::try_join!(sell_the_rest, faults::freeze(&mut system.workers[2], &system.stripe, &refunds))?;
     let history = &shop.history;
     ensure!(history.undelivered == 0, "ingest never acknowledged {} deliveries", history.undelivered);
     drain(&mut system).await?;
