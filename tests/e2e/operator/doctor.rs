@@ -25,7 +25,11 @@ async fn it_passes_a_sound_installation_and_gives_a_fix_for_each_fault() {
     }
     system.stripe.register_endpoint(ENDPOINT, &["*"], "enabled");
     let sound = json(&system, 0, &["doctor"]).await;
-    assert!(!sound.to_string().contains("warning"), "{sound:#}");
+    let warnings = sound["findings"].as_array().unwrap().iter().filter(|finding| finding["level"] == "warning");
+    // The suite's own server may run without fsync, which is worth a warning.
+    let unsafe_server = system.db.value("select current_setting('fsync')").await == "off";
+    let expected = Vec::from_iter(unsafe_server.then_some("durability"));
+    assert_eq!(warnings.map(|finding| finding["check"].as_str().unwrap()).collect::<Vec<_>>(), expected, "{sound:#}");
 
     system.stripe.price(Price::one_time("price_new", 500));
     system.stripe.inject(Fault::Status(403).on("/v1/disputes"));
