@@ -83,13 +83,14 @@ async fn postgres_is_reached_over_tls_and_its_certificate_is_checked() {
 #[cfg(target_os = "linux")]
 #[tokio::test]
 async fn rabbitmq_is_reached_over_tls_and_its_certificate_is_checked() {
-    use oncepaid_devkit::{RabbitMq, until};
+    use oncepaid_devkit::{RabbitMq, is_listening, until};
 
     let (certificate, mut rabbitmq, port) = (Certificate::new().await, RabbitMq::create().await.unwrap(), free_port());
     let [crt, key] = ["server.crt", "server.key"].map(|name| certificate.file(name).display().to_string());
     let tls = format!("listeners.ssl.1 = 127.0.0.1:{port}\nssl_options.certfile = {crt}\nssl_options.keyfile = {key}");
     rabbitmq.configure(&tls).unwrap();
     rabbitmq.start().await.unwrap();
+    until("the TLS listener is up", async || is_listening(port).await).await;
     let url = format!("amqps://guest:guest@127.0.0.1:{port}/%2f");
     let mut system = System::builder().rabbitmq(&rabbitmq.url()).env("AMQP_URL", &url).workers(0).start().await;
     until("the certificate is refused", async || system.logs().contains("certificate")).await;
