@@ -16,16 +16,30 @@ create table oncepaid.installation (
     reconciled_thoroughly_at timestamptz
 );
 
--- A row outlives its body, so that pruning never lets a repeat through.
+-- Never pruned, so that no repeat gets through.
 create table oncepaid.event_log (
     id          text collate "C" primary key,
     type        text not null,
-    received_at timestamptz not null default now(),
-    body        bytea
+    received_at timestamptz not null default now()
 );
--- Bodies arrive compressed.
-alter table oncepaid.event_log alter body set storage external;
-create index event_log_with_body on oncepaid.event_log (received_at) where body is not null;
+
+-- The bodies of events that were stored together, and so have one `received_at`, end to end in one zstd frame.
+create table oncepaid.event_bundles (
+    received_at timestamptz not null default now(),
+    event_ids   text[] collate "C" not null,
+    -- Of each body, before compression.
+    lengths     integer[] not null,
+    bodies      bytea not null
+) with (toast_tuple_target = 8160);
+alter table oncepaid.event_bundles alter bodies set storage external;
+create index event_bundles_by_time on oncepaid.event_bundles (received_at);
+
+-- The events that still have a body. A bundle may also hold repeats, which were stored at another time.
+create view oncepaid.kept_events as
+    select e.id, e.type, b.received_at
+    from oncepaid.event_bundles b, lateral (
+        select id, type from oncepaid.event_log
+        where id = any(b.event_ids) and received_at = b.received_at offset 0) e;
 
 -- Its own table, so that a repeat locks and rewrites nothing.
 create table oncepaid.event_repeats (

@@ -39,7 +39,7 @@ async fn a_worker_may_die_at_any_point_of_an_order() {
         "after_claim",
         "before_stripe_read",
         "after_stripe_read",
-        "before_order_commit",
+        "before_order_write",
         "after_order_commit",
     ];
     join_all(points.map(crash_worker_at)).await;

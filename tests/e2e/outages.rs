@@ -159,7 +159,7 @@ async fn a_postgres_crash_loses_nothing_that_was_acknowledged() {
 async fn commits_whose_answers_are_lost_grant_once() {
     let (mut system, proxy) = behind_proxy("DATABASE_URL").await;
     system.settle().await;
-    proxy.lose_reply_with(b"COMMIT\0");
+    proxy.lose_reply_with(Proxy::ANSWER_TO_A_WORKERS_WRITE);
     sell(&mut system, "with the answer to a worker's commit lost").await;
     assert!(proxy.has_lost_reply());
 

@@ -6,13 +6,16 @@ use serde_json::json;
 
 const AGE_EVERYTHING: &str = "
     update oncepaid.event_log set received_at = received_at - interval '100 days';
+    update oncepaid.event_bundles set received_at = received_at - interval '100 days';
     update oncepaid.event_repeats set received_at = received_at - interval '100 days';
     update oncepaid.attempts set at = at - interval '100 days';
     update oncepaid.effects set created_at = created_at - interval '100 days',
                                 delivered_at = delivered_at - interval '100 days';
-    insert into oncepaid.event_log (id, type, received_at, body)
-    select 'evt_filler' || n, 'filler', now() - interval '40 days' - n / 7 * interval '1 second', 'body'
-    from generate_series(1, 2500) n;";
+    insert into oncepaid.event_log (id, type, received_at)
+    select 'evt_filler' || n, 'filler', now() - interval '40 days' - n / 7 * interval '1 second'
+    from generate_series(1, 2500) n;
+    insert into oncepaid.event_bundles
+    select received_at, array[id], '{4}', 'body' from oncepaid.event_log where type = 'filler';";
 
 #[tokio::test]
 async fn pruning_removes_old_history_and_lets_no_repeat_through() {
@@ -42,7 +45,7 @@ async fn pruning_removes_old_history_and_lets_no_repeat_through() {
 
     until("deliveries, which go last, are pruned", async || system.db.count("oncepaid.effects").await == 1).await;
     assert_eq!(system.db.column("select hook from oncepaid.effects").await, ["down"], "a pending delivery stays");
-    let with_body = system.db.column("select id from oncepaid.event_log where body is not null order by received_at");
+    let with_body = system.db.column("select id from oncepaid.kept_events order by received_at");
     assert_eq!(with_body.await, [&*unhandled.id, &*recent.id]);
     assert_eq!(system.db.count("oncepaid.event_repeats").await, 0);
     assert_eq!(system.db.count("oncepaid.attempts where at < now() - interval '1 day'").await, 0);

@@ -24,7 +24,7 @@ pub use job::{Job, Kind, Lane, NewJob, Queue, Source, Subject};
 pub use keys::Keys;
 pub use outbox::{Outbox, StripeEvent};
 pub use outcome::{Outcome, Reason};
-pub use plan::{Changes, OrderChange, Recorded, Request, Rules, disputed, plan};
+pub use plan::{Changes, OrderChange, Recorded, Request, Rules, disputed, likely_user, plan};
 pub use wallet::Wallets;
 
 pub type Metadata = std::collections::BTreeMap<String, String>;

@@ -1,4 +1,4 @@
-//! Users' balances and access, changed in memory while their rows are locked.
+//! Users' balances and access, changed in memory and written only if the version that was read still stands.
 
 use std::collections::BTreeMap;
 
@@ -90,10 +90,12 @@ pub struct AccessGrant {
     pub source_id: String,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// The fields are the columns of `oncepaid.wallets`.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 pub struct Wallet {
     pub balance: i64,
     pub version: i64,
+    pub version_read: i64,
     /// How many orders and subscriptions give each entitlement.
     pub access: BTreeMap<String, i64>,
     /// The unspent ones, and those of the orders in hand.

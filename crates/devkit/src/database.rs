@@ -55,6 +55,11 @@ impl Database {
         self.value(&format!("select count(*) from {from}")).await.as_u64().expect("a count")
     }
 
+    pub async fn until_a_lock_is_awaited(&self) {
+        let waiting = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+        crate::until("a session waits for a lock", async || self.count(waiting).await > 0).await;
+    }
+
     async fn json_rows(&self, sql: &str) -> Vec<Value> {
         let rows = sqlx::query_scalar(AssertSqlSafe(sql)).persistent(false).fetch_all(&self.pool).await;
         rows.unwrap_or_else(|error| panic!("{error}\nin: {sql}"))

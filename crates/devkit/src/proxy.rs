@@ -36,6 +36,9 @@ struct Link {
 }
 
 impl Proxy {
+    /// How the row from `oncepaid.settle` begins: three columns, the first of them null.
+    pub const ANSWER_TO_A_WORKERS_WRITE: &[u8] = b"\x00\x03\xff\xff\xff\xff";
+
     /// Starts a proxy for the server in `url`, of any scheme.
     pub async fn start(url: &str) -> Self {
         let mut url = Url::parse(url).expect("a URL");

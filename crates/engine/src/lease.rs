@@ -39,7 +39,8 @@ impl Lease {
         if !self.ever_claimed.lock().expect("never poisoned").insert(subscription_id.to_owned()) {
             return Ok(false);
         }
-        let claimed = db.run(async |db| claims::claim(db, subscription_id, self.token).await).await?;
+        let claimed =
+            db.run(async |db| claims::claim_any(db, &[subscription_id], self.token, LEASE).await).await?.is_some();
         if claimed {
             self.held().insert(subject.to_owned(), Some(subscription_id.to_owned()));
         }

@@ -70,7 +70,8 @@ async fn run() -> Result<()> {
                 .default_service(web::to(problem::no_such_route))
         }
     };
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_HTTP_THREADS);
+    // One core is left for this thread, which compresses and writes.
+    let threads = (std::thread::available_parallelism().map_or(1, usize::from) - 1).clamp(1, MAX_HTTP_THREADS);
     let address = settings.listen.trim();
     let server = HttpServer::new(app)
         .workers(threads)

@@ -65,10 +65,7 @@ impl Intake {
         let envelope =
             Envelope::parse(&bytes).map_err(|error| Problem::bad_request("not_an_event", error.to_string()))?;
         let job = envelope.job();
-        let event = NewEvent::new(envelope.id.clone(), envelope.event_type.clone(), &bytes, job);
-        // While it waits, the event holds only its compressed size.
-        drop(bytes);
-        let share = share.and_then(|mut share| share.split(event.stored_bytes().min(share.num_permits())));
+        let event = NewEvent { id: envelope.id.clone(), event_type: envelope.event_type.clone(), body: bytes, job };
         let recorded = self.recorder.record(event, share).await?;
         if recorded != Recorded::Repeat {
             traces::webhook(&envelope.id, started.elapsed(), &[("event_type", &envelope.event_type)]);

@@ -1,11 +1,19 @@
 //! Receives job IDs from every queue, for as long as the worker runs.
 
-use std::convert::Infallible;
+use std::{convert::Infallible, time::Duration};
 
-use futures_util::{StreamExt, future::select_all};
-use lapin::options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions};
+use futures_util::{
+    StreamExt,
+    future::{select_all, try_join_all},
+};
+use lapin::{
+    Consumer,
+    message::Delivery,
+    options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions},
+};
 use oncepaid_core::{Lane, Queue};
 use oncepaid_service::{crash, logging::Throttle};
+use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -14,8 +22,10 @@ use crate::{
     message,
 };
 
-/// For each queue. Messages are acknowledged at once, so a few are enough.
+/// For each queue. No acknowledgement waits for a job, so a few are enough.
 const PREFETCH: u16 = 32;
+/// Acknowledging at once would take the processor just when the message's jobs need it.
+const ACK_DELAY: Duration = Duration::from_millis(100);
 
 impl Broker {
     /// Hands each message to `deliver`, which must not block, then acknowledges it. Reconnects until `shutdown`.
@@ -57,11 +67,23 @@ impl Broker {
             link.channel.basic_consume(name.clone(), name, BasicConsumeOptions::default(), Default::default());
         let mut deliveries = in_time(async { Ok(subscription.await?) }).await?;
         loop {
-            let delivery = deliveries.next().await.ok_or(Error::Unsubscribed)??;
-            receive(&delivery.data);
+            let mut received = vec![receive_next(&mut deliveries, receive).await?];
+            let ack_at = Instant::now() + ACK_DELAY;
+            while received.len() < usize::from(PREFETCH / 2)
+                && let Ok(delivery) = timeout_at(ack_at, receive_next(&mut deliveries, receive)).await
+            {
+                received.push(delivery?);
+            }
             crash::point("queue.before_ack");
-            in_time(async { Ok(delivery.ack(BasicAckOptions::default()).await?) }).await?;
+            let acks = received.iter().map(|delivery| delivery.ack(BasicAckOptions::default()));
+            in_time(async { Ok(try_join_all(acks).await?) }).await?;
             crash::point("queue.after_ack");
         }
     }
+}
+
+async fn receive_next(deliveries: &mut Consumer, receive: &(dyn Fn(&[u8]) + Sync)) -> Result<Delivery> {
+    let delivery = deliveries.next().await.ok_or(Error::Unsubscribed)??;
+    receive(&delivery.data);
+    Ok(delivery)
 }

@@ -1,45 +1,20 @@
 //! The log of events received. Bodies are kept compressed, which no caller needs to know.
 
-use std::{cell::RefCell, collections::HashMap, io::Read};
+use std::collections::HashMap;
 
 use oncepaid_core::NewJob;
 use sqlx::PgConnection;
-use zstd::bulk::Compressor;
 
-use crate::Result;
-
-/// Compressing here takes the work off Postgres, which is the part that cannot be scaled out.
-/// What the dictionary leaves is mostly random IDs, on which the entropy coding of higher levels gains little.
-const ZSTD_LEVEL: i32 = -1;
-/// The field names of common events, which are most of their bytes. It is part of the stored format: stored bodies
-/// cannot be read without these exact bytes.
-const DICTIONARY: &[u8] = include_bytes!("event_dictionary.txt");
-
-thread_local! {
-    /// Making a context costs more than compressing an event with it.
-    static COMPRESSOR: RefCell<Compressor<'static>> =
-        RefCell::new(Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARY).expect("the level is valid"));
-}
+use crate::{Result, bundles};
 
 /// An event, ready to store with the job that it causes.
 #[derive(Clone, Debug)]
 pub struct NewEvent {
     pub id: String,
     pub event_type: String,
+    pub body: Vec<u8>,
     /// Stored as due now, and as this event's.
     pub job: NewJob,
-    compressed_body: Vec<u8>,
-}
-
-impl NewEvent {
-    pub fn new(id: String, event_type: String, body: &[u8], job: NewJob) -> Self {
-        let compressed = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(body));
-        Self { id, event_type, job, compressed_body: compressed.expect("zstd sizes the buffer for the worst case") }
-    }
-
-    pub fn stored_bytes(&self) -> usize {
-        self.compressed_body.len()
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,19 +32,25 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
     fn column<'a, T>(events: &[&'a NewEvent], field: impl Fn(&'a NewEvent) -> T) -> Vec<T> {
         events.iter().map(|event| field(event)).collect()
     }
+    let bundles = bundles::pack(&column(&sorted, |event| event.body.as_slice()));
 
     let jobs = sqlx::query!(
         r#"with stored as (
-               insert into oncepaid.event_log (id, type, body)
-               select unnest($1::text[]), unnest($2::text[]), unnest($3::bytea[])
+               insert into oncepaid.event_log (id, type) select unnest($1::text[]), unnest($2::text[])
                on conflict do nothing
                returning id
+           ), kept as (
+               insert into oncepaid.event_bundles (event_ids, lengths, bodies)
+               select $1[first:last], ($3::integer[])[first:last], bodies
+               from (select unnest($13::integer[]) as first, unnest($14::integer[]) as last, unnest($15::bytea[]) as bodies) bundle
+               where exists(select from stored)
            ), received as (
                select *, is_first_copy and id collate "C" in (select id from stored) as is_new
-               from unnest($1, $2, $4::bool[], $5::text[], $6::text[], $7::text[], $8::text[], $9::text[],
-                           $10::bool[], $11::bigint[], $12::bigint[])
-                   as event(id, type, is_first_copy, lane, kind, subject, source, account,
-                            livemode, created, subject_created)
+               from (select unnest($1) as id, unnest($2) as type, unnest($4::bool[]) as is_first_copy,
+                            unnest($5::text[]) as lane, unnest($6::text[]) as kind, unnest($7::text[]) as subject,
+                            unnest($8::text[]) as source, unnest($9::text[]) as account,
+                            unnest($10::bool[]) as livemode, unnest($11::bigint[]) as created,
+                            unnest($12::bigint[]) as subject_created) event
            ), repeats as (
                insert into oncepaid.event_repeats (event_id) select id from received where not is_new
            )
@@ -80,7 +61,7 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
            returning id, event_id as "event_id!""#,
         column(&sorted, |event| event.id.as_str()) as _,
         column(&sorted, |event| event.event_type.as_str()) as _,
-        column(&sorted, |event| event.compressed_body.as_slice()) as _,
+        &column(&sorted, |event| event.body.len() as i32),
         &is_first_copy,
         column(&sorted, |event| event.job.lane.to_string()) as _,
         column(&sorted, |event| <&str>::from(event.job.subject.kind)) as _,
@@ -90,6 +71,9 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
         column(&sorted, |event| event.job.livemode) as _,
         column(&sorted, |event| event.job.event_created) as _,
         column(&sorted, |event| event.job.subject_created) as _,
+        &Vec::from_iter(bundles.iter().map(|bundle| bundle.holds.start as i32 + 1)),
+        &Vec::from_iter(bundles.iter().map(|bundle| bundle.holds.end as i32)),
+        Vec::from_iter(bundles.iter().map(|bundle| bundle.bytes.as_slice())) as _,
     )
     .fetch_all(connection)
     .await?;
@@ -102,11 +86,14 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
 
 /// The bytes as received, unless the event is unknown or its body has been pruned.
 pub async fn body(connection: &mut PgConnection, id: &str) -> Result<Option<Vec<u8>>> {
-    let stored = sqlx::query_scalar!("select body from oncepaid.event_log where id = $1", id);
-    let Some(compressed) = stored.fetch_optional(connection).await?.flatten() else { return Ok(None) };
-    let mut body = Vec::new();
-    let read =
-        zstd::Decoder::with_dictionary(compressed.as_slice(), DICTIONARY).and_then(|mut it| it.read_to_end(&mut body));
-    read.map_err(|error| sqlx::Error::Decode(error.into()))?;
-    Ok(Some(body))
+    let stored = sqlx::query!(
+        r#"select lengths[:array_position(event_ids, $1::text) - 1] as "before!",
+                  lengths[array_position(event_ids, $1)] as "length!", bodies
+           from oncepaid.event_bundles
+           where received_at = (select received_at from oncepaid.event_log where id = $1) and $1 = any(event_ids)"#,
+        id,
+    );
+    let Some(bundle) = stored.fetch_optional(connection).await? else { return Ok(None) };
+    let body = bundles::unpack(&bundle.bodies, bundle.before.iter().sum::<i32>() as u64, bundle.length as usize);
+    Ok(Some(body.map_err(|error| sqlx::Error::Decode(error.into()))?))
 }

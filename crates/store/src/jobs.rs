@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use oncepaid_core::{NewJob, Reason, Subject};
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
 use crate::Result;
 
@@ -13,19 +12,8 @@ pub async fn add(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<Vec<i
     if jobs.is_empty() {
         return Ok(Vec::new());
     }
-    Ok(sqlx::query_scalar!(
-        "insert into oncepaid.jobs (lane, kind, subject, source, account, livemode, event_id, event_type,
-                                    event_created, subject_created, user_override, run_at)
-         select lane, kind, subject, source, account, livemode, event_id, event_type,
-                event_created, subject_created, user_override, now() + make_interval(secs => delay_secs)
-         from jsonb_to_recordset($1) as job(
-             lane text, kind text, subject text, source text, account text, livemode boolean, event_id text,
-             event_type text, event_created bigint, subject_created bigint, user_override text, delay_secs float8)
-         returning id",
-        Json(jobs) as _,
-    )
-    .fetch_all(connection)
-    .await?)
+    let added = sqlx::query_scalar!(r#"select oncepaid.add_jobs($1::text::json) as "ids!""#, crate::json(&jobs));
+    Ok(added.fetch_one(connection).await?)
 }
 
 /// The lanes among `lanes` in which a job could be taken now.
@@ -42,26 +30,37 @@ pub async fn lanes_with_work(connection: &mut PgConnection, lanes: &[String]) ->
     .await?)
 }
 
-/// The first `count` sessions that could be taken, by creation time, and the rest of the last one's second. It makes
-/// other callers wait until the transaction ends, so that each gets a stretch of time to itself.
-pub async fn earliest_listable(transaction: &mut PgConnection, count: i64, most: i64) -> Result<Vec<i64>> {
+/// Makes other callers wait until the transaction ends, so that each gets a stretch of time to list by itself.
+pub async fn lock_listable(transaction: &mut PgConnection) -> Result<()> {
     sqlx::query!(
         "select set_config('enable_sort', 'off', true) from pg_advisory_xact_lock(hashtext('oncepaid.windows'))"
     )
-    .fetch_one(&mut *transaction)
+    .fetch_one(transaction)
     .await?;
-    Ok(sqlx::query_scalar!(
-        "select id from (
-             select id from oncepaid.jobs job
-             where lane = 'sessions' and subject_created is not null and coalesce(run_at <= now(), false)
-               and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
-             order by subject_created fetch first ($1) rows with ties
-         ) earliest limit $2",
-        count,
-        most,
-    )
-    .fetch_all(transaction)
-    .await?)
+    Ok(())
+}
+
+/// Jobs by their sessions' creation times, earliest first.
+pub struct Listable {
+    pub ids: Vec<i64>,
+    pub created: Vec<i64>,
+}
+
+/// The first `count` sessions that could be taken, and the rest of the last one's second, up to `most` in all.
+pub async fn earliest_listable(transaction: &mut PgConnection, count: usize, most: usize) -> Result<Listable> {
+    let listable = sqlx::query_as!(
+        Listable,
+        r#"select coalesce(array_agg(id), '{}') as "ids!", coalesce(array_agg(subject_created), '{}') as "created!"
+           from (select * from (
+               select id, subject_created from oncepaid.jobs job
+               where lane = 'sessions' and subject_created is not null and coalesce(run_at <= now(), false)
+                 and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
+               order by subject_created fetch first ($1) rows with ties
+           ) earliest limit $2) bounded"#,
+        count as i64,
+        most as i64,
+    );
+    Ok(listable.fetch_one(transaction).await?)
 }
 
 /// Removes the jobs without a trace.
@@ -131,15 +130,4 @@ pub async fn redirect(connection: &mut PgConnection, ids: &[i64], subject: &Subj
     )
     .fetch_all(connection)
     .await?)
-}
-
-/// Moves sessions that a list did not settle to the lane that reads them singly.
-pub async fn unlist(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
-    sqlx::query!(
-        "update oncepaid.jobs set lane = case lane when 'sessions' then 'payments' else lane end where id = any($1)",
-        ids,
-    )
-    .execute(connection)
-    .await?;
-    Ok(())
 }

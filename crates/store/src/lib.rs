@@ -2,10 +2,10 @@
 
 pub mod api;
 pub mod budget;
+mod bundles;
 pub mod claims;
 mod db;
 pub mod deliveries;
-pub mod effects;
 mod error;
 pub mod events;
 pub mod fleet;
@@ -19,6 +19,7 @@ mod pool;
 mod pooler;
 pub mod pruning;
 pub mod reconciling;
+pub mod settling;
 pub mod subscriptions;
 pub mod wallets;
 

@@ -30,17 +30,19 @@ pub async fn prune_batch(
     age_secs: f64,
 ) -> Result<Batch> {
     Ok(match history {
-        // An unfinished job may still have to give its event to a hook.
+        // A hook's job needs its event's body, and a job that was never tried may still lead to one.
         History::EventBodies => {
             sqlx::query_as!(
                 Batch,
                 r#"with old as (
-                       select id, received_at from oncepaid.event_log
-                       where body is not null and received_at > $1 and received_at < now() - make_interval(secs => $2)
+                       select ctid as place, event_ids, received_at from oncepaid.event_bundles
+                       where received_at > $1 and received_at < now() - make_interval(secs => $2)
                        order by received_at fetch first $3 rows with ties
                    ), pruned as (
-                       update oncepaid.event_log set body = null
-                       where id = any(array(select id from old except select event_id from oncepaid.jobs))
+                       delete from oncepaid.event_bundles where ctid = any(array(
+                           select place from old
+                           except select place from old, unnest(event_ids) event_id join oncepaid.jobs using (event_id)
+                                  where kind = 'event' or reason_code is null))
                        returning 1
                    )
                    select (select count(*) from pruned) as "pruned!", max(received_at) as reached from old"#,

@@ -31,7 +31,7 @@ pub async fn accounts(connection: &mut PgConnection) -> Result<Vec<String>> {
 pub async fn receives_thin_events(connection: &mut PgConnection, types: &[&str]) -> Result<bool> {
     let latest = sqlx::query_scalar!(
         "select bool_or(type like 'v1.%' and substr(type, 4) = any($1))
-         from (select type from oncepaid.event_log where body is not null order by received_at desc limit 1000) latest",
+         from (select type from oncepaid.kept_events order by received_at desc limit 1000) latest",
         types as _,
     );
     Ok(latest.fetch_one(connection).await?.unwrap_or(false))

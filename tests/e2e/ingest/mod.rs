@@ -6,7 +6,7 @@ mod outages;
 mod settings;
 mod webhooks;
 
-use oncepaid_devkit::{System, until};
+use oncepaid_devkit::System;
 use serde_json::json;
 use sqlx::{Postgres, Transaction};
 
@@ -24,9 +24,4 @@ async fn stall_writes(system: &System) -> Transaction<'static, Postgres> {
     let mut transaction = system.db.pool.begin().await.unwrap();
     sqlx::raw_sql("lock oncepaid.event_log in share mode").execute(&mut *transaction).await.unwrap();
     transaction
-}
-
-async fn until_a_write_is_stalled(system: &System) {
-    let stalled = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-    until("a write is stalled", async || system.db.count(stalled).await > 0).await;
 }

@@ -2,7 +2,7 @@
 
 use oncepaid_devkit::{Proxy, System, send, until};
 
-use super::{event, ingest_only, stall_writes, until_a_write_is_stalled};
+use super::{event, ingest_only, stall_writes};
 
 #[tokio::test]
 async fn it_listens_before_postgres_is_up_and_is_ready_only_while_it_is() {
@@ -53,7 +53,7 @@ async fn sigterm_lets_a_delivery_in_flight_finish() {
     let mut system = ingest_only().await;
     let stall = stall_writes(&system).await;
     let delivery = tokio::spawn(send(system.webhook(event("evt_1"))));
-    until_a_write_is_stalled(&system).await;
+    system.db.until_a_lock_is_awaited().await;
 
     let mut ingest = system.ingests.remove(0);
     let url = ingest.url.clone();

@@ -1,12 +1,12 @@
 //! What a delivery stores, and what a rejected one leaves behind.
 
 use futures_util::future::join_all;
-use oncepaid_devkit::{System, WEBHOOK_SECRET, send, until};
+use oncepaid_devkit::{Receiver, System, WEBHOOK_SECRET, send, until};
 use oncepaid_sim::{Checkout, Format, sign};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use super::{event, ingest_only};
+use super::{event, ingest_only, stall_writes};
 
 fn with_header(system: &System, path: &str, header: &str, body: &str) -> RequestBuilder {
     system
@@ -46,6 +46,30 @@ async fn racing_copies_on_two_ingests_make_one_event_and_one_job_each() {
     assert_eq!(system.db.count("oncepaid.events").await, 20);
     assert_eq!(system.db.count("oncepaid.jobs").await, 20);
     assert_eq!(system.db.count("oncepaid.event_repeats").await, 180);
+}
+
+#[tokio::test]
+async fn events_that_are_stored_together_each_keep_their_own_body() {
+    let app = Receiver::start();
+    let system = System::start(&app.hook("app", &["stripe:customer.created"])).await;
+    let event = |n: usize, note: &str| json!({"id": format!("evt_{n}"), "type": "customer.created", "note": note});
+    // Some are larger than a bundle, and some are repeats of what an earlier bundle holds.
+    let events: Vec<Value> = (0..60).map(|n| event(n, &format!("é{n}").repeat([0, 9, 900, 90_000][n % 4]))).collect();
+    let post = async |event: &Value| assert_eq!(send(system.webhook(event.to_string())).await.0, 200);
+    join_all(events[..10].iter().map(post)).await;
+
+    let stall = stall_writes(&system).await;
+    let sent = [&events[10..], &Vec::from_iter((0..10).map(|n| event(n, "changed")))].concat();
+    tokio::join!(join_all(sent.iter().map(post)), async {
+        system.db.until_a_lock_is_awaited().await;
+        drop(stall);
+    });
+
+    system.settle().await;
+    let told: Vec<Value> = app.calls().iter().map(|call| call.json()["data"].take()).collect();
+    assert!(told.len() == 60 && events.iter().all(|event| told.contains(event)));
+    assert!(system.db.count("oncepaid.event_bundles where cardinality(event_ids) > 1").await > 0);
+    assert_eq!(system.db.count("oncepaid.kept_events").await, 60);
 }
 
 #[tokio::test]

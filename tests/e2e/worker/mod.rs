@@ -8,6 +8,7 @@ mod settings;
 mod sql_hooks;
 mod statuses;
 mod users;
+mod wallets;
 
 use oncepaid_devkit::System;
 use oncepaid_sim::Checkout;

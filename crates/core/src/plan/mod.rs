@@ -21,6 +21,7 @@ use crate::wallet::Move;
 use crate::{Config, Keys, Metadata, NewJob, Source};
 
 pub use payment::disputed;
+pub use user::likely_user;
 
 pub struct Rules {
     pub config: Config,

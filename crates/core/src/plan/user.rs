@@ -16,6 +16,12 @@ pub(super) fn metadata(facts: &Facts, recorded: &Recorded) -> Metadata {
     [inherited, subscription, own].into_iter().flatten().flat_map(Metadata::clone).collect()
 }
 
+/// The user that Stripe's facts name. What is recorded may overrule them.
+pub fn likely_user(facts: &Facts, request: &Request, config: &Config) -> Option<String> {
+    let nothing = Recorded::default();
+    resolve(facts, &nothing, request, config, &metadata(facts, &nothing))
+}
+
 /// A user who has been granted something is never replaced.
 pub(super) fn resolve(
     facts: &Facts,

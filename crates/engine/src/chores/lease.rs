@@ -41,5 +41,5 @@ async fn keep<T>(db: &Db, name: &str, token: i64) -> Result<T> {
 }
 
 async fn hold(db: &Db, name: &str, token: i64, term: Duration) -> Result<bool> {
-    Ok(db.run(async |db| claims::hold(db, name, token, term).await).await?)
+    Ok(db.run(async |db| claims::claim_any(db, &[name], token, term).await).await?.is_some())
 }

@@ -1,4 +1,4 @@
-//! The only writer of grants. Everything here runs inside one transaction, behind the fence.
+//! The only writer of grants: reads the record, plans a batch, and writes it behind the fence.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,10 +6,15 @@ use chrono::Utc;
 use oncepaid_core::facts::Facts;
 use oncepaid_core::notice::UserData;
 use oncepaid_core::wallet::Action;
-use oncepaid_core::{Changes, Lane, NewJob, Outbox, Recorded, Request, Source, StripeEvent, Wallets, plan};
-use oncepaid_store::{Db, Error, PgConnection, effects, hooks, jobs, orders, subscriptions, wallets};
+use oncepaid_core::{
+    Changes, Lane, NewJob, Outbox, Recorded, Request, Source, StripeEvent, Wallets, likely_user, plan,
+};
+use oncepaid_service::crash;
+use oncepaid_store::settling::{self, Settled, Settlement};
+use oncepaid_store::{Error, PgConnection, hooks, orders, wallets};
 
-use super::Unit;
+use super::{Step, Unit};
+use crate::lease::Lease;
 use crate::worker::Context;
 
 pub(super) enum Failure {
@@ -18,8 +23,10 @@ pub(super) enum Failure {
         name: String,
         error: Error,
     },
-    /// These subjects' claims were lost, so the transaction was given up.
+    /// These subjects' claims were lost, so nothing was written.
     Fenced(BTreeSet<String>),
+    /// Nothing was written. With the users locked first, this cannot happen.
+    WalletChanged,
 }
 
 impl From<Error> for Failure {
@@ -34,7 +41,14 @@ pub(super) struct Reading<'a> {
     pub request: Request,
 }
 
-#[derive(Default)]
+pub(super) struct Batch<'a> {
+    pub context: &'a Context,
+    pub lease: &'a Lease,
+    pub units: &'a [(Unit, Step)],
+    pub readings: Vec<Reading<'a>>,
+    events: Vec<&'a StripeEvent>,
+}
+
 pub(super) struct Applied {
     /// One for each reading.
     pub changes: Vec<Changes>,
@@ -42,78 +56,137 @@ pub(super) struct Applied {
     pub due: Vec<(Lane, i64)>,
 }
 
-/// What is recorded about each reading. Only a claim's holder changes that, so it may be read beside the fence.
-pub(super) async fn recall(db: &Db, readings: &[Reading<'_>]) -> Result<Vec<Recorded>, Error> {
-    if readings.is_empty() {
-        return Ok(Vec::new());
+impl<'a> Batch<'a> {
+    pub fn new(context: &'a Context, lease: &'a Lease, units: &'a [(Unit, Step)], rejection: Option<String>) -> Self {
+        let (mut readings, mut events) = (Vec::new(), Vec::new());
+        for (unit, step) in units {
+            match step {
+                Step::Apply(facts) => {
+                    let request = Request { rejection: rejection.clone(), ..unit.request.clone() };
+                    readings.push(Reading { unit, facts, request });
+                }
+                Step::Announce(event) => events.push(&**event),
+                _ => {}
+            }
+        }
+        Self { context, lease, units, readings, events }
     }
-    let facts: Vec<&Facts> = readings.iter().map(|reading| reading.facts).collect();
-    db.run(async |db| orders::recorded(db, &facts).await).await
-}
 
-/// Writes everything but the SQL hooks' own work, which [`call_hooks`] adds from the outbox.
-pub(super) async fn write<'a>(
-    transaction: &mut PgConnection,
-    context: &'a Context,
-    readings: &[Reading<'_>],
-    recorded: &[Recorded],
-    events: &[&StripeEvent],
-) -> Result<(Applied, Outbox<'a>), Error> {
-    let rules = &context.rules;
-    let now = Utc::now();
-    let mut outbox = Outbox::new(&rules.config, &rules.keys, now);
-    let mut changes = Vec::new();
-    if !readings.is_empty() {
-        let planned = readings.iter().zip(recorded);
-        changes.extend(planned.map(|(it, recorded)| plan(it.facts, recorded, &it.request, rules, now)));
-        save_records(transaction, &changes).await?;
-        let mut wallets = lock_users(transaction, &changes, !rules.config.hooks.is_empty()).await?;
-        for (changes, recorded) in changes.iter().zip(recorded) {
+    /// Whether it writes in a single statement, which needs no transaction around it.
+    pub fn is_one_write(&self) -> bool {
+        self.events.is_empty()
+            && (self.readings.is_empty() || self.context.sql_hooks.is_empty())
+            && self.units.iter().all(|(_, step)| step.is_done())
+    }
+
+    /// Releases the claims, finishes the jobs that are done, and writes the grants and what they must tell.
+    pub async fn apply(&self, db: &mut PgConnection, lock_users: bool) -> Result<Applied, Failure> {
+        let (context, rules, now) = (self.context, &self.context.rules, Utc::now());
+        let mut outbox = Outbox::new(&rules.config, &rules.keys, now);
+        tell_events(db, context, &self.events, &mut outbox).await?;
+
+        let (recorded, likely_wallets) = self.recall(db).await?;
+        let planned = self.readings.iter().zip(&recorded);
+        let changes: Vec<Changes> =
+            planned.map(|(it, recorded)| plan(it.facts, recorded, &it.request, rules, now)).collect();
+        let mut wallets = self.wallets_for(db, &changes, likely_wallets, lock_users).await?;
+        for (changes, recorded) in changes.iter().zip(&recorded) {
             move_and_tell(changes, recorded, &mut wallets, &mut outbox);
         }
-        wallets::save(transaction, &wallets).await?;
-        wallets::save_licenses(transaction, &changes.iter().flat_map(|it| &it.licenses).collect::<Vec<_>>()).await?;
+        self.readings.iter().for_each(|reading| crash::bug(&reading.unit.subject.id));
+
+        let follow_ups = self.follow_ups(&changes, &outbox);
+        let ids = self.write(db, &changes, &wallets, &outbox, &follow_ups).await?;
+        call_hooks(db, context, &outbox).await?;
+        let due = follow_ups.into_iter().zip(ids).filter(|(job, _)| job.delay_secs == 0.0);
+        Ok(Applied { changes, due: due.map(|(job, id)| (job.lane, id)).collect() })
     }
-    tell_events(transaction, context, events, &mut outbox).await?;
-    effects::stage(transaction, &outbox.effects).await?;
 
-    let streams: BTreeSet<_> = outbox.effects.iter().map(|effect| (&effect.hook, &effect.stream)).collect();
-    let deliveries = streams.into_iter().map(|(hook, stream)| NewJob::deliver(hook, stream));
-    let rechecks = readings.iter().zip(&changes).filter_map(|(reading, changes)| {
-        Some(NewJob {
-            account: reading.request.account.clone(),
-            delay_secs: changes.recheck_secs? as f64,
-            ..NewJob::new(Lane::Backfill, reading.unit.subject.clone(), Source::FollowUp)
-        })
-    });
-    let follow_ups: Vec<NewJob> = deliveries.chain(rechecks).collect();
-    let ids = jobs::add(transaction, &follow_ups).await?;
-    let due = follow_ups.into_iter().zip(ids).filter(|(job, _)| job.delay_secs == 0.0).map(|(job, id)| (job.lane, id));
-    Ok((Applied { changes, due: due.collect() }, outbox))
-}
+    /// What is recorded about each reading, which only a claim's holder changes, so it may be read before the fence.
+    /// The wallets that come with it are usually all that the plans will need.
+    async fn recall(&self, db: &mut PgConnection) -> Result<(Vec<Recorded>, Wallets), Error> {
+        if self.readings.is_empty() {
+            return Ok(Default::default());
+        }
+        let config = &self.context.rules.config;
+        let (facts, users): (Vec<_>, Vec<_>) =
+            self.readings.iter().map(|it| (it.facts, likely_user(it.facts, &it.request, config))).collect();
+        orders::recorded_with_wallets(db, &facts, &users).await
+    }
 
-async fn save_records(transaction: &mut PgConnection, changes: &[Changes]) -> Result<(), Error> {
-    orders::save(transaction, &changes.iter().flat_map(|it| &it.order).collect::<Vec<_>>()).await?;
-    subscriptions::save(transaction, &changes.iter().flat_map(|it| &it.subscription).collect::<Vec<_>>()).await?;
-    // Reversed, so that a customer's first order in the batch is the one that stays in the map.
-    let links = changes.iter().rev().flat_map(|it| &it.link).map(|(customer, user)| (customer.as_str(), user.as_str()));
-    orders::link_customers(transaction, &links.collect()).await?;
-    let keys = changes.iter().flat_map(|it| &it.lookup_keys).map(|(price, key)| (price.as_str(), key.as_str()));
-    orders::remember_lookup_keys(transaction, &keys.collect()).await
-}
+    async fn wallets_for(
+        &self,
+        db: &mut PgConnection,
+        changes: &[Changes],
+        mut likely: Wallets,
+        lock_users: bool,
+    ) -> Result<Wallets, Error> {
+        let moves = || changes.iter().flat_map(|it| &it.moves);
+        // A notice carries its order's user, even when nothing moves.
+        let has_hooks = !self.context.rules.config.hooks.is_empty();
+        let told = changes.iter().flat_map(|it| &it.order).filter(|change| has_hooks && !change.notices.is_empty());
+        let user_ids =
+            moves().map(|it| it.user_id.as_str()).chain(told.filter_map(|change| change.order.user_id.as_deref()));
+        let reversed = moves().filter_map(|it| match &it.action {
+            Action::TakeBack { order_id, .. } | Action::Restore { order_id, .. } => Some(order_id.as_str()),
+            _ => None,
+        });
+        let (user_ids, reversed): (BTreeSet<_>, Vec<_>) = (user_ids.collect(), reversed.collect());
+        likely.users.retain(|id, _| user_ids.contains(id.as_str()));
+        if lock_users {
+            wallets::lock(db, &user_ids).await?;
+        } else if likely.users.len() == user_ids.len() && reversed.is_empty() {
+            return Ok(likely);
+        }
+        wallets::read(db, &user_ids, &reversed).await
+    }
 
-async fn lock_users(transaction: &mut PgConnection, changes: &[Changes], has_hooks: bool) -> Result<Wallets, Error> {
-    let moves = || changes.iter().flat_map(|it| &it.moves);
-    // A notice carries its order's user, even when nothing moves.
-    let told = changes.iter().flat_map(|it| &it.order).filter(|change| has_hooks && !change.notices.is_empty());
-    let user_ids =
-        moves().map(|it| it.user_id.as_str()).chain(told.filter_map(|change| change.order.user_id.as_deref()));
-    let reversed = moves().filter_map(|it| match &it.action {
-        Action::TakeBack { order_id, .. } | Action::Restore { order_id, .. } => Some(order_id.as_str()),
-        _ => None,
-    });
-    let (user_ids, reversed): (BTreeSet<_>, Vec<_>) = (user_ids.collect(), reversed.collect());
-    wallets::lock(transaction, &user_ids, &reversed).await
+    fn follow_ups(&self, changes: &[Changes], outbox: &Outbox) -> Vec<NewJob> {
+        let streams: BTreeSet<_> = outbox.effects.iter().map(|effect| (&effect.hook, &effect.stream)).collect();
+        let deliveries = streams.into_iter().map(|(hook, stream)| NewJob::deliver(hook, stream));
+        let rechecks = self.readings.iter().zip(changes).filter_map(|(reading, changes)| {
+            Some(NewJob {
+                account: reading.request.account.clone(),
+                delay_secs: changes.recheck_secs? as f64,
+                ..NewJob::new(Lane::Backfill, reading.unit.subject.clone(), Source::FollowUp)
+            })
+        });
+        deliveries.chain(rechecks).collect()
+    }
+
+    /// Gives the IDs of `new_jobs`.
+    async fn write(
+        &self,
+        db: &mut PgConnection,
+        changes: &[Changes],
+        wallets: &Wallets,
+        outbox: &Outbox<'_>,
+        new_jobs: &[NewJob],
+    ) -> Result<Vec<i64>, Failure> {
+        let units = || self.units.iter().map(|(unit, _)| unit);
+        let needed: Vec<Vec<String>> = units().map(|unit| self.lease.claims_of(&unit.subject.id)).collect();
+        let done = self.units.iter().filter(|(_, step)| step.is_done()).flat_map(|(unit, _)| unit.job_ids());
+        let settlement = Settlement {
+            token: self.lease.token,
+            subjects: &needed.concat(),
+            done_jobs: &Vec::from_iter(done),
+            changes,
+            wallets,
+            effects: &outbox.effects,
+            new_jobs,
+        };
+        if !self.readings.is_empty() {
+            crash::point("before_order_write");
+        }
+        match settling::write(db, &settlement).await? {
+            Settled::Written(ids) => Ok(ids),
+            Settled::WalletChanged => Err(Failure::WalletChanged),
+            Settled::Fenced { still_held } => {
+                let lost = units().zip(&needed).filter(|(_, claims)| !claims.iter().all(|it| still_held.contains(it)));
+                Err(Failure::Fenced(lost.map(|(unit, _)| unit.subject.id.clone()).collect()))
+            }
+        }
+    }
 }
 
 fn move_and_tell(changes: &Changes, recorded: &Recorded, wallets: &mut Wallets, outbox: &mut Outbox) {
@@ -152,11 +225,7 @@ async fn tell_events<'a>(
 }
 
 /// Last in the transaction, so that a hook sees the order's grants in the public views.
-pub(super) async fn call_hooks(
-    transaction: &mut PgConnection,
-    context: &Context,
-    outbox: &Outbox<'_>,
-) -> Result<(), Failure> {
+async fn call_hooks(transaction: &mut PgConnection, context: &Context, outbox: &Outbox<'_>) -> Result<(), Failure> {
     let mut notices = BTreeMap::<&str, Vec<&str>>::new();
     for (name, notice) in &outbox.sql_calls {
         notices.entry(name).or_default().push(notice);

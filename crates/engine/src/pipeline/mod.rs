@@ -4,6 +4,7 @@ mod apply;
 mod events;
 mod observe;
 mod preview;
+mod report;
 mod settle;
 
 use std::collections::BTreeMap;

@@ -1,18 +1,15 @@
-//! Ends a batch's jobs: one fenced transaction for all of them, and one each if that fails.
+//! Ends a batch's jobs: one fenced write for all of them, and one each if that fails.
 
-use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use chrono::Utc;
 use futures_util::{FutureExt, StreamExt, stream};
-use oncepaid_core::notice::OrderNotice;
-use oncepaid_core::order::Status;
-use oncepaid_core::{Changes, Lane, Outcome, Reason, Request};
-use oncepaid_service::{crash, traces};
+use oncepaid_core::{Outcome, Reason};
+use oncepaid_service::crash;
 use oncepaid_store::{PgConnection, claims, jobs};
 
-use super::apply::{self, Applied, Failure, Reading};
+use super::apply::{Applied, Batch, Failure};
+use super::report::{self, Ended};
 use super::{Step, Unit};
 use crate::lease::Lease;
 use crate::worker::Context;
@@ -56,6 +53,7 @@ async fn settle_alone(context: &Context, lease: &Lease, one: Settling) {
         Ok(()) => return,
         Err(Some(Failure::Fenced(_))) => return abandon(context, lease, batch.into()).await,
         Err(Some(Failure::Database(error))) => error.into(),
+        Err(Some(Failure::WalletChanged)) => oncepaid_store::Error::Conflict.into(),
         Err(Some(Failure::Hook { name, error })) => {
             let text = format!("SQL hook {name:?} failed: {error}. Mend the function.");
             Step::End(Outcome::Retry(Reason::new("hook_failed", text)))
@@ -81,68 +79,36 @@ async fn abandon(context: &Context, lease: &Lease, stale: Vec<Settling>) {
 async fn commit(
     context: &Context,
     lease: &Lease,
-    batch: &[Settling],
+    units: &[Settling],
     rejection: Option<String>,
 ) -> Result<(), Option<Failure>> {
-    let mut readings = Vec::new();
-    let mut events = Vec::new();
-    for (unit, step) in batch {
-        match step {
-            Step::Apply(facts) => {
-                readings.push(Reading {
-                    unit,
-                    facts,
-                    request: Request { rejection: rejection.clone(), ..unit.request.clone() },
-                });
-            }
-            Step::Announce(event) => events.push(&**event),
-            _ => {}
+    let batch = Batch::new(context, lease, units, rejection);
+    let writing = async {
+        // A user seldom changes in the moment between a read and its write. One who does may be spending nonstop.
+        match write(&batch, false).await {
+            Err(Failure::WalletChanged) => write(&batch, true).await,
+            outcome => outcome,
         }
-    }
-    let writing = context.writing_db.transact(async |transaction| {
-        let (fenced, recorded) = tokio::join!(fence(transaction, lease, batch), apply::recall(&context.db, &readings));
-        fenced?;
-        let ended = end_jobs(transaction, batch).await?;
-        let (applied, outbox) = apply::write(transaction, context, &readings, &recorded?, &events).await?;
-        readings.iter().for_each(|reading| crash::bug(&reading.unit.subject.id));
-        apply::call_hooks(transaction, context, &outbox).await?;
-        if !readings.is_empty() {
-            crash::point("before_order_commit");
-        }
-        Ok::<_, Failure>((ended, applied))
-    });
-    let (ended, Applied { changes, due }) =
+    };
+    let (Applied { changes, due }, ended) =
         AssertUnwindSafe(writing).catch_unwind().await.map_err(|_| None)?.map_err(Some)?;
-    if !readings.is_empty() {
+    if !batch.readings.is_empty() {
         crash::point("after_order_commit");
     }
     context.announce(due);
-    for ((unit, step), ended) in batch.iter().zip(ended) {
-        report(context, unit, step, ended);
+    for ((unit, step), ended) in units.iter().zip(ended) {
+        report::job(context, unit, step, ended);
     }
-    for (reading, changes) in readings.iter().zip(&changes) {
-        report_changes(context, reading.unit, changes);
+    for (reading, changes) in batch.readings.iter().zip(&changes) {
+        report::changes(context, reading.unit, changes);
     }
     Ok(())
 }
 
-/// Releases the claims and finishes the jobs that are done, or fails.
-async fn fence(transaction: &mut PgConnection, lease: &Lease, batch: &[Settling]) -> Result<(), Failure> {
-    let needed: Vec<Vec<String>> = batch.iter().map(|(unit, _)| lease.claims_of(&unit.subject.id)).collect();
-    let done: Vec<i64> = batch.iter().filter(|(_, step)| step.is_done()).flat_map(|(unit, _)| unit.job_ids()).collect();
-    let held = BTreeSet::from_iter(claims::release(transaction, &needed.concat(), lease.token, &done).await?);
-    let lost = batch.iter().zip(&needed).filter(|(_, claims)| !claims.iter().all(|claim| held.contains(claim)));
-    let lost: BTreeSet<String> = lost.map(|((unit, _), _)| unit.subject.id.clone()).collect();
-    if lost.is_empty() { Ok(()) } else { Err(Failure::Fenced(lost)) }
-}
-
-/// What became of a unit's jobs.
-enum Ended {
-    Done,
-    Moved(Vec<String>),
-    Snoozed,
-    Retrying,
-    Held,
+async fn write(batch: &Batch<'_>, lock_users: bool) -> Result<(Applied, Vec<Ended>), Failure> {
+    let work = async |db: &mut PgConnection| Ok((batch.apply(db, lock_users).await?, end_jobs(db, batch.units).await?));
+    let db = &batch.context.writing_db;
+    if batch.is_one_write() && !lock_users { db.run(work).await } else { db.transact(work).await }
 }
 
 async fn end_jobs(transaction: &mut PgConnection, batch: &[Settling]) -> oncepaid_store::Result<Vec<Ended>> {
@@ -170,58 +136,4 @@ async fn end_jobs(transaction: &mut PgConnection, batch: &[Settling]) -> oncepai
         });
     }
     Ok(ended)
-}
-
-fn report(context: &Context, unit: &Unit, step: &Step, ended: Ended) {
-    let outcome = match ended {
-        Ended::Done => "done",
-        Ended::Snoozed => "snooze",
-        Ended::Retrying => "retry",
-        Ended::Held => "held",
-        Ended::Moved(lanes) => return lanes.into_iter().flat_map(Lane::try_from).for_each(|lane| context.sweep(&lane)),
-    };
-    let (subject, event_id) = (unit.subject.id.as_str(), unit.event_id());
-    match step {
-        Step::End(Outcome::Snooze(_, reason)) if !reason.code.ends_with("refused") => {
-            tracing::debug!(subject, event_id, reason = reason.text, "job snoozed");
-        }
-        Step::End(Outcome::Snooze(_, reason)) => {
-            if let Some(suppressed) = context.refusal_log.admit() {
-                tracing::error!(subject, event_id, suppressed, reason = reason.text, "jobs are waiting");
-            }
-        }
-        Step::End(Outcome::Retry(reason) | Outcome::Held(reason)) => {
-            tracing::warn!(subject, event_id, outcome, reason_code = reason.code, reason = reason.text, "job failed");
-        }
-        _ => tracing::debug!(subject, event_id, "job done"),
-    }
-    for job in unit.specs() {
-        context.metrics.jobs_ended(&job.lane, outcome, 1);
-        if let Some(event_id) = &job.event_id {
-            traces::step("sync", event_id, unit.taken_at.elapsed(), &[("subject", subject), ("outcome", outcome)]);
-        }
-    }
-}
-
-fn report_changes(context: &Context, unit: &Unit, changes: &Changes) {
-    let event_id = unit.event_id();
-    if let Some(change) = &changes.order {
-        let (order_id, status, reason) = (&change.order.id, change.order.status, change.order.reason.as_deref());
-        if matches!(status, Status::Held | Status::Rejected) {
-            tracing::warn!(order_id, event_id, reason, "order {status}");
-        } else {
-            tracing::info!(order_id, event_id, reason, "order {status}");
-        }
-        if let Some(told_at) = unit.request.event_created.filter(|_| change.notices.contains(&OrderNotice::Fulfilled)) {
-            let millis = Utc::now().timestamp_millis().saturating_sub(told_at.saturating_mul(1000));
-            context.metrics.granted_after(Duration::from_millis(millis.max(0) as u64));
-        }
-    }
-    if let Some(subscription) = &changes.subscription {
-        let (subscription_id, status) = (&subscription.id, subscription.status.as_deref());
-        match &subscription.reason {
-            Some(reason) => tracing::warn!(subscription_id, event_id, reason, "subscription held"),
-            None => tracing::info!(subscription_id, event_id, status, "subscription synced"),
-        }
-    }
 }

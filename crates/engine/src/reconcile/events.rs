@@ -50,7 +50,12 @@ impl Pass<'_> {
         let mut jobs: Vec<_> = envelopes.iter().map(|envelope| self.behind_live_work(envelope.job())).collect();
         self.choose_lanes(&mut jobs);
         let missed: Vec<_> = (envelopes.into_iter().zip(bodies).zip(jobs))
-            .map(|((envelope, body), job)| NewEvent::new(envelope.id, envelope.event_type, body, job))
+            .map(|((envelope, body), job)| NewEvent {
+                id: envelope.id,
+                event_type: envelope.event_type,
+                body: body.to_vec(),
+                job,
+            })
             .collect();
         if !self.run.dry_run && !missed.is_empty() {
             self.run.db.run(async |db| events::record(db, &missed).await).await?;

@@ -4,6 +4,7 @@ mod chores;
 mod context;
 mod inbox;
 mod runner;
+mod window_size;
 mod windows;
 
 use std::sync::Arc;

@@ -23,7 +23,7 @@ use crate::pipeline::{self, Observer, Step, Unit};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 /// While lists are clearing a backlog, single reads only see that the oldest jobs keep moving.
-const PAUSE_WHILE_LISTING: Duration = Duration::from_millis(100);
+const PAUSE_WHILE_LISTING: Duration = Duration::from_millis(250);
 
 struct Policy {
     /// Subjects in hand at once.

@@ -14,19 +14,17 @@ use oncepaid_stripe::{Client, Error};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Context, runner};
+use super::{Context, runner, window_size};
 use crate::budget::Urgency;
 use crate::lease::Lease;
 use crate::pipeline::{self, Step, Unit};
 
-/// Windows at once in the whole fleet. Stripe limits concurrent requests, and the seller's own need some.
-const SLOTS: [&str; 4] = ["list:1", "list:2", "list:3", "list:4"];
-/// Just under two pages, leaving room for the rest of the last second and for sessions that are not waiting.
-const WINDOW_SESSIONS: i64 = 185;
-const MOST_IN_WINDOW: i64 = 5000;
+/// Windows at once in the whole fleet. Stripe limits concurrent requests, so one that it throttles is left out.
+const SLOTS: [&str; 5] = ["list:1", "list:2", "list:3", "list:4", "list:5"];
+const MOST_IN_WINDOW: usize = 5000;
 /// A list costs Stripe far more than a retrieve, so it has to settle at least this many to be worth a call.
 const WORTH_A_PAGE: usize = 20;
-/// Slower than this, and four lists at once are little better than single reads.
+/// Slower than this, and five lists at once are little better than single reads.
 const SLOW_PAGE: Duration = Duration::from_secs(6);
 const SLOT_POLL: Duration = Duration::from_millis(40);
 
@@ -72,7 +70,7 @@ impl Listing {
 enum Opening {
     NoBacklog,
     NoSlot,
-    Window(&'static str, Vec<Unit>),
+    Window(String, Vec<Unit>),
 }
 
 pub(super) async fn run(context: Arc<Context>) {
@@ -92,7 +90,7 @@ pub(super) async fn run(context: Arc<Context>) {
             Ok(Opening::Window(slot, units)) => {
                 let context = context.clone();
                 context.clone().in_hand.spawn(async move {
-                    lease.during(&context.db, clear(&context, &lease, slot, units)).await;
+                    lease.during(&context.db, clear(&context, &lease, &slot, units)).await;
                     context.listing.wake.notify_one();
                 });
             }
@@ -104,19 +102,24 @@ pub(super) async fn run(context: Arc<Context>) {
 
 async fn open(context: &Context, lease: &Lease) -> oncepaid_store::Result<Opening> {
     // A second's worth of single reads.
-    let backlog = (context.stripe_rps as usize).clamp(WORTH_A_PAGE, WINDOW_SESSIONS as usize);
+    let backlog = (context.stripe_rps as usize).clamp(WORTH_A_PAGE, window_size::LARGEST);
     let opening = context.db.transact(async |transaction| {
-        let ids = jobs::earliest_listable(transaction, WINDOW_SESSIONS, MOST_IN_WINDOW).await?;
-        if ids.len() < backlog {
+        jobs::lock_listable(transaction).await?;
+        let slot = claims::claim_any(transaction, &SLOTS, lease.token, LEASE).await?;
+        let wanted = if slot.is_some() { SLOTS.len() * window_size::LARGEST } else { backlog };
+        let waiting = jobs::earliest_listable(transaction, wanted, MOST_IN_WINDOW).await?;
+        if waiting.ids.len() < backlog {
+            claims::release(transaction, slot.as_slice(), lease.token, &[]).await?;
             return Ok::<_, oncepaid_store::Error>(Opening::NoBacklog);
         }
-        let Some(slot) = claims::claim_any(transaction, &SLOTS, lease.token).await? else { return Ok(Opening::NoSlot) };
-        let taken = claims::take(transaction, &Lane::Sessions, Wanted::Listed(&ids), lease.token).await?;
+        let Some(slot) = slot else { return Ok(Opening::NoSlot) };
+        let ids = &waiting.ids[..window_size::next(&waiting.created, SLOTS.len())];
+        let taken = claims::take(transaction, &Lane::Sessions, Wanted::Listed(ids), lease.token).await?;
         Ok(Opening::Window(slot, Unit::group(taken)))
     });
     Ok(match opening.await? {
         Opening::Window(slot, units) => {
-            lease.hold([slot]);
+            lease.hold([slot.as_str()]);
             Opening::Window(slot, runner::begin(context, lease, units).await?)
         }
         other => other,
@@ -212,14 +215,8 @@ impl Leftovers {
         let subjects: Vec<String> =
             units.map(|unit| unit.subject.id.clone()).chain((!self.rest_slot).then(|| slot.to_owned())).collect();
         subjects.iter().for_each(|subject| lease.let_go(subject));
-        let releasing = context.db.transact(async |transaction| {
-            let held =
-                std::collections::BTreeSet::from_iter(claims::release(transaction, &subjects, lease.token, &[]).await?);
-            let ids: Vec<i64> =
-                self.singly.iter().filter(|unit| held.contains(&unit.subject.id)).flat_map(Unit::job_ids).collect();
-            jobs::unlist(transaction, &ids).await
-        });
-        releasing.await?;
+        let singly: Vec<i64> = self.singly.iter().flat_map(Unit::job_ids).collect();
+        context.db.run(async |db| claims::release(db, &subjects, lease.token, &singly).await).await?;
         if !self.singly.is_empty() {
             context.sweep(&Lane::Payments);
         }

@@ -25,7 +25,8 @@ pub async fn events(connection: &mut PgConnection, ids: &[String]) -> Result<Vec
     Ok(sqlx::query_as!(
         Event,
         r#"select id, type as event_type, received_at, repeats as "repeats!", last_repeat_at,
-                  body is not null as "has_body!"
+                  exists(select from oncepaid.event_bundles b
+                         where b.received_at = e.received_at and e.id = any(event_ids)) as "has_body!"
            from oncepaid.event_log e, lateral (
                select count(*) as repeats, max(r.received_at) as last_repeat_at
                from oncepaid.event_repeats r where r.event_id = e.id) again
@@ -47,12 +48,12 @@ pub async fn events_of_types(
     let (after, after_id) = Position::bound(last, period.since);
     Ok(sqlx::query_as!(
         Position,
-        "select received_at as at, id from oncepaid.event_log
-         where body is not null and type = any($1)
-           and received_at >= coalesce($2, '-infinity'::timestamptz)
-           and (received_at, id) > (coalesce($2, '-infinity'::timestamptz), $3)
-           and received_at < coalesce($4, 'infinity'::timestamptz)
-         order by received_at, id limit $5",
+        r#"select received_at as "at!", id as "id!" from oncepaid.kept_events
+           where type = any($1)
+             and received_at >= coalesce($2, '-infinity'::timestamptz)
+             and (received_at, id) > (coalesce($2, '-infinity'::timestamptz), $3)
+             and received_at < coalesce($4, 'infinity'::timestamptz)
+           order by received_at, id limit $5"#,
         types,
         after,
         after_id,

@@ -81,7 +81,7 @@ pub async fn clocks(connection: &mut PgConnection) -> Result<Clocks> {
     Ok(sqlx::query_as!(
         Clocks,
         r#"select now() as "now!", cutover, reconciled_at as last_reconcile_at,
-                  greatest((select max(received_at) from oncepaid.event_log where body is not null),
+                  greatest((select max(received_at) from oncepaid.event_bundles),
                            (select max(received_at) from oncepaid.event_repeats)) as last_webhook_at
            from oncepaid.installation"#,
     )

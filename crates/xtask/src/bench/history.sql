@@ -6,9 +6,9 @@ select n, 'cs_test_' || md5('s' || n) || md5('t' || n) as id, 'evt_' || left(md5
        now() - interval '29 days' * (1 - n::float8 / :orders) - interval '1 hour' as at
 from generate_series(1, :orders) n;
 
-insert into oncepaid.event_log (id, type, received_at, body)
-select event_id, 'checkout.session.completed', at, (select body from oncepaid.event_log where id = 'evt_template')
-from past;
+insert into oncepaid.event_log (id, type, received_at) select event_id, 'checkout.session.completed', at from past;
+insert into oncepaid.event_bundles (received_at, event_ids, lengths, bodies)
+select at, array[event_id], lengths, bodies from past, oncepaid.event_bundles where event_ids = '{evt_template}';
 insert into oncepaid.event_repeats select event_id, at + interval '1 second' from past where n % 50 = 0;
 insert into oncepaid.attempts (job_id, kind, subject, source, event_id, outcome, at)
 select -n, 'session', id, 'webhook', event_id, 'done', at from past;

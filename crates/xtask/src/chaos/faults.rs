@@ -25,6 +25,8 @@ pub struct Links {
     pub worker_to_postgres: Proxy,
     pub to_rabbitmq: Proxy,
     pub to_stripe: Proxy,
+    /// What Postgres says once an order has committed.
+    pub worker_commit: &'static [u8],
 }
 
 pub struct Schedule {
@@ -111,7 +113,7 @@ impl Schedule {
                     }
                     // Ingest's one statement commits by itself, before Postgres answers it.
                     LostAnswerToIngestCommit => self.lose_reply(&links.ingest_to_postgres, b"INSERT 0 ").await?,
-                    LostAnswerToWorkerCommit => self.lose_reply(&links.worker_to_postgres, b"COMMIT\0").await?,
+                    LostAnswerToWorkerCommit => self.lose_reply(&links.worker_to_postgres, links.worker_commit).await?,
                     Silence => {
                         tokio::join!(silence(&links.ingest_to_postgres), silence(&links.worker_to_postgres));
                     }

@@ -33,7 +33,7 @@ const EXAMPLES: usize = 5;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Decides the purchases and the order of the faults, though not their timing.
+    /// Decides the purchases and the order of the faults, though not their timing. An odd one adds a SQL hook.
     #[arg(long, default_value_t = 1)]
     seed: u64,
     #[arg(long, default_value_t = 2_000, value_parser = clap::value_parser!(u32).range(100..=1_000_000))]
@@ -48,7 +48,8 @@ pub async fn run(options: Options) -> Result<()> {
     let (started, orders) = (Instant::now(), options.orders as usize);
     let (mut postgres, mut rabbitmq) = servers::private(RabbitMq::launch()).await?;
     let receiver = Receiver::start();
-    let (mut system, links) = start(&postgres, &rabbitmq, &receiver, Binaries(std::path::absolute(binaries)?)).await;
+    let binaries = Binaries(std::path::absolute(binaries)?);
+    let (mut system, links) = start(&postgres, &rabbitmq, &receiver, binaries, options.seed % 2 == 1).await;
     let (refunds, refund_requests) = std::sync::mpsc::channel();
     let mut shop = Shop::new(system.stripe.clone(), system.endpoint(), options.seed, orders, refund_requests);
     let time_to_sell = |orders: usize| Duration::from_secs_f64(orders as f64 / ORDERS_PER_SECOND);
@@ -117,18 +118,29 @@ pub async fn run(options: Options) -> Result<()> {
     judge("After a restore and reconcile", &checker::check_after_restore(history, &books, &restored, &inbox), started)
 }
 
-async fn start(postgres: &Postgres, rabbitmq: &RabbitMq, receiver: &Receiver, binaries: Binaries) -> (System, Links) {
+async fn start(
+    postgres: &Postgres,
+    rabbitmq: &RabbitMq,
+    receiver: &Receiver,
+    binaries: Binaries,
+    with_sql_hook: bool,
+) -> (System, Links) {
     let builder = System::builder().postgres(&postgres.url()).rabbitmq(&rabbitmq.url()).binaries(binaries).idle();
+    let sql_hook = format!("[[hook]]\nname = 'notices'\non = {:?}\nsql = 'public.note'", checker::HOOK_TYPES);
     let mut system = builder
         .config(shop::CATALOG)
-        .config(&format!("[[hook]]\nname = 'notices'\non = {:?}\nsql = 'public.note'", checker::HOOK_TYPES))
+        .config(if with_sql_hook { &sql_hook } else { "" })
         .config(&format!("{}timeout = '2s'", receiver.hook("app", &checker::HOOK_TYPES)))
         .sql(checker::HOOK_SQL)
         .env("ONCEPAID_LOG", "warn")
         .env("ONCEPAID_STRIPE_RPS", "10000")
         .start()
         .await;
+    if !with_sql_hook {
+        system.db.execute(checker::TRIGGER_SQL).await;
+    }
     let links = Links {
+        worker_commit: if with_sql_hook { b"COMMIT\0" } else { Proxy::ANSWER_TO_A_WORKERS_WRITE },
         ingest_to_postgres: Proxy::start(&system.db.url).await,
         worker_to_postgres: Proxy::start(&system.db.url).await,
         to_rabbitmq: Proxy::start(&system.amqp_url).await,

@@ -1,4 +1,4 @@
-//! Compares what the buyers did with what the database and the receiver hold. It uses only the public contract.
+//! Compares what the buyers did with what the database and the receiver hold. It reads only the public views.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -15,6 +15,11 @@ pub const HOOK_SQL: &str = "
         insert into public.notices
         values (message #>> '{data,id}', (message #>> '{data,revision}')::int, message ->> 'type')
     $$";
+/// Without a SQL hook a worker commits in one statement, and this keeps the same record.
+pub const TRIGGER_SQL: &str = "
+    create function public.note_effect() returns trigger language plpgsql
+        as $$ begin perform public.note(new.payload::jsonb); return null; end $$;
+    create trigger note after insert on oncepaid.effects for each row execute function public.note_effect()";
 pub const HOOK_TYPES: [&str; 4] = ["order.fulfilled", "order.payment_failed", "order.revoked", "order.restored"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,0 +1,76 @@
+//! Compresses event bodies side by side, since a shop's events differ in little but their IDs.
+//!
+//! Doing it here takes work and most of the log's bytes off Postgres, which is the part that cannot be scaled out.
+
+use std::cell::RefCell;
+use std::io::{self, Read};
+use std::ops::Range;
+
+use zstd::bulk::Compressor;
+
+const ZSTD_LEVEL: i32 = 1;
+/// Reading one body decompresses those before it, so no more than this many bytes come before any.
+const MAX_BYTES_BEFORE: usize = 256 * 1024;
+/// The field names of common events, which are most of a lone one's bytes. It is part of the stored format: stored
+/// bodies cannot be read without these exact bytes.
+const DICTIONARY: &[u8] = include_bytes!("event_dictionary.txt");
+
+thread_local! {
+    /// Making a context costs more than compressing an event with it.
+    static COMPRESSOR: RefCell<Compressor<'static>> =
+        RefCell::new(Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARY).expect("the level is valid"));
+}
+
+pub(crate) struct Bundle {
+    /// Which of the bodies it holds.
+    pub holds: Range<usize>,
+    pub bytes: Vec<u8>,
+}
+
+pub(crate) fn pack(bodies: &[&[u8]]) -> Vec<Bundle> {
+    let mut bundles = Vec::new();
+    let (mut start, mut length) = (0, 0);
+    for (end, body) in (1..).zip(bodies) {
+        length += body.len();
+        if length > MAX_BYTES_BEFORE || end == bodies.len() {
+            let bytes = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&bodies[start..end].concat()));
+            bundles.push(Bundle { holds: start..end, bytes: bytes.expect("zstd sizes the buffer for the worst case") });
+            (start, length) = (end, 0);
+        }
+    }
+    bundles
+}
+
+pub(crate) fn unpack(bundle: &[u8], bytes_before: u64, length: usize) -> io::Result<Vec<u8>> {
+    let mut bodies = zstd::Decoder::with_dictionary(bundle, DICTIONARY)?;
+    io::copy(&mut bodies.by_ref().take(bytes_before), &mut io::sink())?;
+    let mut body = vec![0; length];
+    bodies.read_exact(&mut body)?;
+    Ok(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 48, ..Default::default() })]
+
+        #[test]
+        fn every_body_comes_back_from_one_bundle(parts in vec((vec(any::<u8>(), 0..40), 1..9000_usize), 0..12)) {
+            let bodies: Vec<Vec<u8>> = parts.iter().map(|(bytes, times)| bytes.repeat(*times)).collect();
+            let mut unpacked = Vec::new();
+            for bundle in pack(&Vec::from_iter(bodies.iter().map(Vec::as_slice))) {
+                let mut before = 0;
+                for body in &bodies[bundle.holds] {
+                    prop_assert!(before <= MAX_BYTES_BEFORE);
+                    unpacked.push(unpack(&bundle.bytes, before as u64, body.len()).unwrap());
+                    before += body.len();
+                }
+            }
+            prop_assert!(unpacked == bodies);
+        }
+    }
+}

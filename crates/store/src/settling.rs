@@ -1,0 +1,108 @@
+//! The one write that ends a batch of claims, with everything that was planned under them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use oncepaid_core::effect::Effect;
+use oncepaid_core::{Changes, NewJob, Wallets};
+use serde::Serialize;
+use sqlx::PgConnection;
+
+use crate::{Error, Result, json};
+
+pub struct Settlement<'a> {
+    pub token: i64,
+    /// Every claim that must still be held.
+    pub subjects: &'a [String],
+    pub done_jobs: &'a [i64],
+    pub changes: &'a [Changes],
+    /// With the moves of `changes` applied.
+    pub wallets: &'a Wallets,
+    pub effects: &'a [Effect],
+    pub new_jobs: &'a [NewJob],
+}
+
+/// In all but the first case, nothing was written.
+pub enum Settled {
+    /// The new jobs' IDs, in the order given.
+    Written(Vec<i64>),
+    Fenced {
+        still_held: BTreeSet<String>,
+    },
+    /// A user has spent or been granted something since their wallet was read.
+    WalletChanged,
+}
+
+#[derive(Serialize)]
+struct UserRow<'a> {
+    id: &'a str,
+    balance: i64,
+    version: i64,
+}
+
+#[derive(Serialize)]
+struct AccessRow<'a> {
+    user_id: &'a str,
+    entitlement: &'a str,
+    source_id: &'a str,
+    live: bool,
+}
+
+/// One statement, so it needs no transaction of its own. Fails with [`Error::Conflict`] if an import got there first.
+pub async fn write(connection: &mut PgConnection, settlement: &Settlement<'_>) -> Result<Settled> {
+    let Settlement { changes, wallets, .. } = settlement;
+    let orders = || changes.iter().flat_map(|it| &it.order);
+    // A payment that was recorded under both its invoice and its session keeps one row.
+    let twins = orders().flat_map(|change| {
+        let renamed = change.replaces.iter().flat_map(|old_id| [old_id, &change.order.id]);
+        renamed.chain(&change.order.session_alias).map(String::as_str)
+    });
+    let users = wallets.users.iter();
+    let access = wallets.access.iter().map(|(grant, &live)| AccessRow {
+        user_id: &grant.user_id,
+        entitlement: &grant.entitlement,
+        source_id: &grant.source_id,
+        live,
+    });
+    let row = sqlx::query!(
+        "select * from oncepaid.settle(
+             $1, $2, $3, $4::text::jsonb, $5::text::json, $6::text::json, $7::text::json, $8::text::json,
+             $9::text::json, $10, $11::text::json, $12::text::json, $13::text::json, $14::text::json,
+             $15::text::json, $16::text::json)",
+        settlement.token,
+        settlement.subjects,
+        settlement.done_jobs,
+        object(users.clone().map(|(id, wallet)| (id, wallet.version_read))),
+        array(users.map(|(id, wallet)| UserRow { id, balance: wallet.balance, version: wallet.version })),
+        array(&wallets.entries),
+        array(access),
+        array(wallets.users.values().flat_map(|wallet| &wallet.allowances)),
+        array(orders().map(|change| &change.order)),
+        Vec::from_iter(twins) as _,
+        array(changes.iter().flat_map(|it| &it.subscription)),
+        // Reversed, so that a customer's first order in the batch is the one that stays in the map.
+        object(changes.iter().rev().flat_map(|it| &it.link).map(|(customer, user)| (customer, user))),
+        object(changes.iter().flat_map(|it| &it.lookup_keys)),
+        array(changes.iter().flat_map(|it| &it.licenses)),
+        array(settlement.effects),
+        array(settlement.new_jobs),
+    )
+    .fetch_one(connection)
+    .await?;
+    match row.stale.as_deref() {
+        None => Ok(Settled::Written(row.job_ids.unwrap_or_default())),
+        Some("claims") => Ok(Settled::Fenced { still_held: row.still_held.into_iter().flatten().collect() }),
+        Some("users") => Ok(Settled::WalletChanged),
+        Some(_) => Err(Error::Conflict),
+    }
+}
+
+fn array(rows: impl IntoIterator<Item = impl Serialize>) -> Option<String> {
+    let rows = Vec::from_iter(rows);
+    (!rows.is_empty()).then(|| json(&rows))
+}
+
+/// Sorted by key, so that two batches take their locks in one order.
+fn object<'a>(pairs: impl Iterator<Item = (&'a String, impl Serialize)>) -> Option<String> {
+    let pairs = BTreeMap::from_iter(pairs);
+    (!pairs.is_empty()).then(|| json(&pairs))
+}
