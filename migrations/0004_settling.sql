@@ -11,7 +11,7 @@ create view oncepaid.wallets as
     from oncepaid.users u;
 
 -- Gives the jobs' IDs, in the order given.
-create function oncepaid.add_jobs(jobs json) returns bigint[] language plpgsql set search_path = '' as $$
+create function oncepaid.add_jobs(jobs jsonb) returns bigint[] language plpgsql set search_path = '' as $$
 declare
     ids bigint[];
 begin
@@ -20,7 +20,7 @@ begin
                                    event_created, subject_created, user_override, run_at)
         select lane, kind, subject, source, account, livemode, event_id, event_type,
                event_created, subject_created, user_override, now() + make_interval(secs => delay_secs)
-        from json_to_recordset(jobs) as job(
+        from jsonb_to_recordset(jobs) as job(
             lane text, kind text, subject text, source text, account text, livemode boolean, event_id text,
             event_type text, event_created bigint, subject_created bigint, user_override text, delay_secs float8)
         returning id
@@ -30,27 +30,27 @@ begin
 end $$;
 
 -- Writes users' new state, unless one has moved on from the version that was read. Their rows stay locked.
-create function oncepaid.save_wallets(versions_read jsonb, wallets json, entries json, access json, allowances json)
+create function oncepaid.save_wallets(versions_read jsonb, wallets jsonb, entries jsonb, access jsonb, allowances jsonb)
 returns boolean language plpgsql set search_path = '' as $$
 declare
     written bigint;
 begin
     -- In the order given, which is by ID, so that two batches cannot deadlock.
-    insert into oncepaid.users as recorded select * from json_populate_recordset(null::oncepaid.users, wallets)
+    insert into oncepaid.users as recorded select * from jsonb_populate_recordset(null::oncepaid.users, wallets)
     on conflict (id) do update set balance = excluded.balance, version = excluded.version
     where recorded.version = (versions_read -> recorded.id)::bigint;
     get diagnostics written = row_count;
-    if written < json_array_length(wallets) then
+    if written < jsonb_array_length(wallets) then
         return false;
     end if;
 
     if entries is not null then
         insert into oncepaid.ledger (user_id, order_id, amount, kind)
-        select * from json_to_recordset(entries) as entry(user_id text, order_id text, amount bigint, kind text);
+        select * from jsonb_to_recordset(entries) as entry(user_id text, order_id text, amount bigint, kind text);
     end if;
     if access is not null then
         with change as (
-            select * from json_to_recordset(access) as change(user_id text, entitlement text, source_id text, live boolean)
+            select * from jsonb_to_recordset(access) as change(user_id text, entitlement text, source_id text, live boolean)
         ), lost as (
             delete from oncepaid.access_grants where ctid = any(array(
                 select (select ctid from oncepaid.access_grants
@@ -62,7 +62,7 @@ begin
         on conflict do nothing;
     end if;
     if allowances is not null then
-        insert into oncepaid.allowances select * from json_populate_recordset(null::oncepaid.allowances, allowances)
+        insert into oncepaid.allowances select * from jsonb_populate_recordset(null::oncepaid.allowances, allowances)
         on conflict (order_id, period_end) do update
             set remaining = excluded.remaining, expired = excluded.expired, active = excluded.active;
     end if;
@@ -70,7 +70,7 @@ begin
 end $$;
 
 -- False if an order has been written since it was read. `twins` are never-served records of the same payments.
-create function oncepaid.save_orders(orders json, twins text[]) returns boolean language plpgsql set search_path = '' as $$
+create function oncepaid.save_orders(orders jsonb, twins text[]) returns boolean language plpgsql set search_path = '' as $$
 declare
     written bigint;
 begin
@@ -87,7 +87,7 @@ begin
         livemode, user_id, email, status, reason_code, reason, held_under, standing, terms, imported, approved,
         refund_staged, dismissed, revision, writes, currency, amount_total, amount_refunded, metadata, items,
         paid_at, fulfilled_at
-    from json_populate_recordset(null::oncepaid.order_records, orders)
+    from jsonb_populate_recordset(null::oncepaid.order_records, orders)
     on conflict (id) do update set
         session_alias = excluded.session_alias, invoice_id = excluded.invoice_id,
         payment_intent_id = excluded.payment_intent_id, charge_id = excluded.charge_id,
@@ -102,11 +102,11 @@ begin
         paid_at = excluded.paid_at, fulfilled_at = excluded.fulfilled_at, updated_at = now()
     where recorded.writes = excluded.writes - 1;
     get diagnostics written = row_count;
-    return written = json_array_length(orders);
+    return written = jsonb_array_length(orders);
 end $$;
 
 -- False if an import, which holds no claim, has just set something that this would undo.
-create function oncepaid.save_subscriptions(subscriptions json) returns boolean language plpgsql set search_path = '' as $$
+create function oncepaid.save_subscriptions(subscriptions jsonb) returns boolean language plpgsql set search_path = '' as $$
 declare
     written bigint;
 begin
@@ -115,7 +115,7 @@ begin
         standing, reason_code, reason, held_under)
     select id, account, customer_id, user_id, status, first_order_id, metadata, adopted, trial_granted, access,
            standing, reason_code, reason, held_under
-    from json_populate_recordset(null::oncepaid.subscriptions, subscriptions)
+    from jsonb_populate_recordset(null::oncepaid.subscriptions, subscriptions)
     on conflict (id) do update set
         account = excluded.account, customer_id = excluded.customer_id, user_id = excluded.user_id,
         status = excluded.status, first_order_id = excluded.first_order_id, metadata = excluded.metadata,
@@ -125,15 +125,15 @@ begin
     where not recorded.adopted
        or excluded.adopted and (recorded.user_id is null or recorded.user_id = excluded.user_id);
     get diagnostics written = row_count;
-    return written = json_array_length(subscriptions);
+    return written = jsonb_array_length(subscriptions);
 end $$;
 
 -- Releases a batch's claims, finishes its jobs and writes what was planned, all or nothing. A null part has no rows.
 -- `stale` names what had changed since the plan was made, if anything: `claims`, `users` or `records`.
 create function oncepaid.settle(
     holder bigint, subjects text[], done_jobs bigint[],
-    versions_read jsonb, wallets json, entries json, access json, allowances json,
-    orders json, twins text[], subscriptions json, links json, lookup_keys json, licenses json, effects json, jobs json,
+    versions_read jsonb, wallets jsonb, entries jsonb, access jsonb, allowances jsonb,
+    orders jsonb, twins text[], subscriptions jsonb, links jsonb, lookup_keys jsonb, licenses jsonb, effects jsonb, jobs jsonb,
     out stale text, out still_held text[], out job_ids bigint[]
 ) language plpgsql set search_path = '' as $$
 begin
@@ -161,16 +161,16 @@ begin
     end if;
 
     if links is not null then
-        insert into oncepaid.customers select * from json_each_text(links) on conflict do nothing;
+        insert into oncepaid.customers select * from jsonb_each_text(links) on conflict do nothing;
     end if;
     if lookup_keys is not null then
-        insert into oncepaid.lookup_keys select * from json_each_text(lookup_keys)
+        insert into oncepaid.lookup_keys select * from jsonb_each_text(lookup_keys)
         on conflict (price_id) do update set lookup_key = excluded.lookup_key;
     end if;
     if licenses is not null then
         insert into oncepaid.license_keys (key, source_id, order_id, user_id, status, entitlements)
         select key, source_id, order_id, user_id, status, entitlements
-        from json_populate_recordset(null::oncepaid.license_keys, licenses)
+        from jsonb_populate_recordset(null::oncepaid.license_keys, licenses)
         on conflict (key) do update set order_id = excluded.order_id, user_id = excluded.user_id,
                                         status = excluded.status, entitlements = excluded.entitlements;
     end if;
@@ -178,7 +178,7 @@ begin
     if effects is not null then
         insert into oncepaid.effects (hook, stream, transport, key, type, order_id, payload)
         select hook, stream, transport, key, type, order_id, payload
-        from json_populate_recordset(null::oncepaid.effects, effects)
+        from jsonb_populate_recordset(null::oncepaid.effects, effects)
         on conflict (key) do nothing;
     end if;
     if jobs is not null then

@@ -50,7 +50,7 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
         ($which:literal, $($argument:expr),+) => {
             sqlx::query_as!(
                 Row,
-                "with wanted as (
+                "with wanted as materialized (
                      select subject from oncepaid.jobs job
                      where (select expires_at > now() and not (yields and $3) from oncepaid.claims
                             where subject = job.subject) is not true and " + $which + r#"

@@ -12,7 +12,7 @@ pub async fn add(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<Vec<i
     if jobs.is_empty() {
         return Ok(Vec::new());
     }
-    let added = sqlx::query_scalar!(r#"select oncepaid.add_jobs($1::text::json) as "ids!""#, crate::json(&jobs));
+    let added = sqlx::query_scalar!(r#"select oncepaid.add_jobs($1::text::jsonb) as "ids!""#, crate::json(&jobs));
     Ok(added.fetch_one(connection).await?)
 }
 
@@ -44,21 +44,35 @@ pub async fn lock_listable(transaction: &mut PgConnection) -> Result<()> {
 pub struct Listable {
     pub ids: Vec<i64>,
     pub created: Vec<i64>,
+    /// How many jobs are about later sessions.
+    pub later: i64,
 }
 
 /// The first `count` sessions that could be taken, and the rest of the last one's second, up to `most` in all.
-pub async fn earliest_listable(transaction: &mut PgConnection, count: usize, most: usize) -> Result<Listable> {
+/// The count of later ones stops at `most_later`.
+pub async fn earliest_listable(
+    transaction: &mut PgConnection,
+    count: usize,
+    most: usize,
+    most_later: usize,
+) -> Result<Listable> {
     let listable = sqlx::query_as!(
         Listable,
-        r#"select coalesce(array_agg(id), '{}') as "ids!", coalesce(array_agg(subject_created), '{}') as "created!"
-           from (select * from (
+        r#"with earliest as (
                select id, subject_created from oncepaid.jobs job
                where lane = 'sessions' and subject_created is not null and coalesce(run_at <= now(), false)
                  and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
                order by subject_created fetch first ($1) rows with ties
-           ) earliest limit $2) bounded"#,
+           )
+           select coalesce(ids, '{}') as "ids!", coalesce(created, '{}') as "created!",
+                  (select count(*) from (
+                       select from oncepaid.jobs where lane = 'sessions' and subject_created > last
+                       order by subject_created limit $3) beyond) as "later!"
+           from (select array_agg(id) as ids, array_agg(subject_created) as created, max(subject_created) as last
+                 from (select * from earliest limit $2) bounded) found"#,
         count as i64,
         most as i64,
+        most_later as i64,
     );
     Ok(listable.fetch_one(transaction).await?)
 }

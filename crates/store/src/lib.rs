@@ -27,7 +27,7 @@ pub use db::{Db, Purpose, Transaction};
 pub use error::{Error, Result};
 pub use sqlx::PgConnection;
 
-/// Rows for `json_populate_recordset`, whose field names are the table's columns.
+/// Rows for `jsonb_populate_recordset`, whose field names are the table's columns.
 fn json(rows: &impl serde::Serialize) -> String {
     serde_json::to_string(rows).expect("rows have string keys")
 }

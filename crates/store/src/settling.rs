@@ -65,9 +65,9 @@ pub async fn write(connection: &mut PgConnection, settlement: &Settlement<'_>) -
     });
     let row = sqlx::query!(
         "select * from oncepaid.settle(
-             $1, $2, $3, $4::text::jsonb, $5::text::json, $6::text::json, $7::text::json, $8::text::json,
-             $9::text::json, $10, $11::text::json, $12::text::json, $13::text::json, $14::text::json,
-             $15::text::json, $16::text::json)",
+             $1, $2, $3, $4::text::jsonb, $5::text::jsonb, $6::text::jsonb, $7::text::jsonb, $8::text::jsonb,
+             $9::text::jsonb, $10, $11::text::jsonb, $12::text::jsonb, $13::text::jsonb, $14::text::jsonb,
+             $15::text::jsonb, $16::text::jsonb)",
         settlement.token,
         settlement.subjects,
         settlement.done_jobs,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oncepaid_devkit::System;
+use oncepaid_devkit::{System, until};
 use oncepaid_sim::{Checkout, Delivery, Fault, Sale};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
@@ -112,14 +112,38 @@ async fn a_buyer_takes_their_session_from_a_window_that_is_waiting_for_its_page(
 }
 
 #[tokio::test]
+async fn orders_are_claimed_and_settled_without_reading_the_rows_of_others() {
+    const OTHERS: u64 = 40_000;
+    let mut system = shop("100").await;
+    let others = format!(
+        "insert into oncepaid.jobs (lane, kind, subject, source, run_at)
+         select 'backfill', 'session', 'cs_' || n, 'follow_up', now() + interval '1 day' from generate_series(1, {OTHERS}) n;
+         insert into oncepaid.order_records (id, status) select 'cs_' || n, 'expired' from generate_series(1, {OTHERS}) n;
+         insert into oncepaid.users select 'other' || n from generate_series(1, {OTHERS}) n"
+    );
+    system.db.execute(&others).await;
+    deliver(&system, &sell(&system, 300, buyer)).await;
+    system.start_worker(&[]).await;
+    until("the backlog is granted", async || system.db.count("oncepaid.credit_entries").await == 300).await;
+    system.buy(buyer(300)).await;
+    until("a lone order is granted", async || system.db.count("oncepaid.credit_entries").await == 301).await;
+
+    // A session reports its counts as it ends.
+    system.workers[0].terminate().await;
+    let sessions = "pg_stat_activity where datname = current_database() and application_name = 'oncepaid-worker'";
+    until("its sessions have ended", async || system.db.count(sessions).await == 0).await;
+    let read_whole = format!("select relname from pg_stat_user_tables where seq_tup_read + idx_tup_fetch >= {OTHERS}");
+    assert_eq!(system.db.column(&read_whole).await, [""; 0]);
+}
+
+#[tokio::test]
 async fn an_order_that_panics_harms_no_other_in_its_batch() {
     let mut system = shop("20").await;
     let sales = sell(&system, 60, buyer);
     deliver(&system, &sales).await;
     system.start_worker(&[("ONCEPAID_PANIC_ON", &sales[59].id)]).await;
     assert_eq!(system.wait_for_job("reason_code = 'panic'").await["subject"], sales[59].id);
-    oncepaid_devkit::until("the others are granted", async || system.db.count("oncepaid.credit_entries").await == 59)
-        .await;
+    until("the others are granted", async || system.db.count("oncepaid.credit_entries").await == 59).await;
     assert!(system.workers[0].is_running());
     assert_eq!(system.balance("buyer59").await, 0);
 

@@ -22,8 +22,6 @@ use crate::lease::Lease;
 use crate::pipeline::{self, Observer, Step, Unit};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
-/// While lists are clearing a backlog, single reads only see that the oldest jobs keep moving.
-const PAUSE_WHILE_LISTING: Duration = Duration::from_millis(250);
 
 struct Policy {
     /// Subjects in hand at once.
@@ -61,10 +59,7 @@ pub(super) async fn run(context: Arc<Context>, lane: Lane) {
     let slots = Arc::new(Semaphore::new(policy.slots));
     loop {
         inbox.wait().await;
-        let listing = lane == Lane::Sessions && context.listing.is_clearing();
-        if listing {
-            sleep(PAUSE_WHILE_LISTING).await;
-        }
+        let listing = lane == Lane::Sessions && context.listing.give_way().await;
         let mut permits = slots.clone().acquire_owned().await.expect("never closed");
         if lane == Lane::Probe {
             context.probe_budget.turn(Urgency::Buyer).await;

@@ -1,20 +1,26 @@
 //! How much of a backlog the next window takes.
 
-/// Two pages.
-pub(super) const LARGEST: usize = 200;
+const PAGE: usize = 100;
+pub(super) const LARGEST: usize = 2 * PAGE;
 /// Below this, a page's fixed cost outweighs what reading it beside the others saves.
 const SMALLEST: usize = 50;
+/// No window is made of so few, or leaves so few behind.
+const SLIVER: usize = SMALLEST / 2;
+pub(super) const LOOK_AHEAD: usize = LARGEST + SLIVER;
 
-/// `created` holds the waiting sessions' creation times, in order. A list is bounded by whole seconds, so the window
-/// ends with one. Windows shrink as the backlog runs out, so that all `slots` finish together.
-pub(super) fn next(created: &[i64], slots: usize) -> usize {
-    let share = (created.len() / slots).clamp(SMALLEST, LARGEST);
-    if created.len() < share + SMALLEST {
+/// `created` holds the creation times of the first [`LOOK_AHEAD`] sessions, and `later` counts the rest. A list is
+/// bounded by whole seconds, so a window is too. Windows shrink as a backlog runs out, so that `slots` end together.
+pub(super) fn next(created: &[i64], later: usize, slots: usize) -> usize {
+    let share = match (created.len() + later) / slots {
+        LARGEST.. => LARGEST,
+        share => share.clamp(SMALLEST, PAGE),
+    };
+    if created.len() < share + SLIVER {
         return created.len();
     }
     let cut_second = created[share];
     match created.partition_point(|&second| second < cut_second) {
-        before if before >= SMALLEST / 2 => before,
+        before if before >= SLIVER => before,
         _ => created.partition_point(|&second| second <= cut_second),
     }
 }
@@ -33,15 +39,16 @@ mod tests {
             mut created in (1..400_i64).prop_flat_map(|seconds| vec(0..seconds, 1..1500)),
         ) {
             created.sort();
-            let size = next(&created, 5);
-            prop_assert!(size >= created.len().min(SMALLEST / 2));
+            let size = next(&created, 0, 5);
+            prop_assert!(size >= created.len().min(SLIVER));
             prop_assert_ne!(created.get(size), created.get(size - 1));
         }
     }
 
     #[test]
     fn windows_fill_two_pages_until_the_backlog_runs_short() {
-        let eight_a_second = |sessions: i64| Vec::from_iter((0..sessions).map(|n| n / 8));
-        assert_eq!([1000, 500, 120, 90].map(|sessions| next(&eight_a_second(sessions), 5)), [200, 96, 48, 90]);
+        let eight_a_second = Vec::from_iter((0..LOOK_AHEAD as i64).map(|n| n / 8));
+        let size = |(seen, later): (usize, usize)| next(&eight_a_second[..seen], later, 5);
+        assert_eq!([(225, 800), (225, 500), (120, 0), (70, 0)].map(size), [200, 96, 48, 70]);
     }
 }

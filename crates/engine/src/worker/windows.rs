@@ -3,7 +3,6 @@
 //! Sessions are claimed before they are listed, and settle through the same pipeline as those read singly.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use oncepaid_core::Lane;
 use oncepaid_store::claims::{self, LEASE, Wanted};
 use oncepaid_store::jobs;
 use oncepaid_stripe::{Client, Error};
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::{Context, runner, window_size};
@@ -26,27 +25,30 @@ const MOST_IN_WINDOW: usize = 5000;
 const WORTH_A_PAGE: usize = 20;
 /// Slower than this, and five lists at once are little better than single reads.
 const SLOW_PAGE: Duration = Duration::from_secs(6);
-const SLOT_POLL: Duration = Duration::from_millis(40);
+const SLOT_POLL: Duration = Duration::from_millis(100);
+/// While lists are clearing a backlog, single reads only see that the oldest jobs keep moving. More of them would
+/// make pages wait for their turns.
+const BETWEEN_SINGLE_READS: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub(super) struct Listing {
     /// Whether there is a backlog that lists are working on.
-    active: AtomicBool,
+    active: watch::Sender<bool>,
     paused_until: Mutex<Option<Instant>>,
     throttled_at: Mutex<Option<Instant>>,
     wake: Notify,
 }
 
 impl Listing {
-    /// Whether single reads should leave the backlog to the lists.
-    pub fn is_clearing(&self) -> bool {
+    /// Holds a single read back for a while if lists are clearing the backlog, and tells whether they still are.
+    pub async fn give_way(&self) -> bool {
         let throttled = self.throttled_at.lock().expect("never poisoned").is_some_and(|at| at.elapsed() < 2 * LEASE);
-        self.active.load(Ordering::Relaxed) && !throttled
+        !throttled && timeout(BETWEEN_SINGLE_READS, self.active.subscribe().wait_for(|active| !active)).await.is_err()
     }
 
     /// Says that there may be a backlog.
     pub fn consider(&self) {
-        if !self.active.load(Ordering::Relaxed) {
+        if !*self.active.borrow() {
             self.wake.notify_one();
         }
     }
@@ -75,17 +77,20 @@ enum Opening {
 
 pub(super) async fn run(context: Arc<Context>) {
     let listing = &context.listing;
+    let mut just_opened = false;
     loop {
         let paused_until = listing.paused_until.lock().expect("never poisoned").take();
         if let Some(until) = paused_until {
-            listing.active.store(false, Ordering::Relaxed);
+            listing.active.send_replace(false);
             sleep_until(until).await;
             continue;
         }
         let lease = Lease::default();
-        let opening =
-            open(&context, &lease).await.inspect_err(|error| tracing::debug!(%error, "could not open a window"));
-        listing.active.store(matches!(opening, Ok(Opening::NoSlot | Opening::Window(..))), Ordering::Relaxed);
+        let opening = open(&context, &lease, just_opened)
+            .await
+            .inspect_err(|error| tracing::debug!(%error, "could not open a window"));
+        listing.active.send_replace(matches!(opening, Ok(Opening::NoSlot | Opening::Window(..))));
+        just_opened = matches!(opening, Ok(Opening::Window(..)));
         match opening {
             Ok(Opening::Window(slot, units)) => {
                 let context = context.clone();
@@ -100,20 +105,23 @@ pub(super) async fn run(context: Arc<Context>) {
     }
 }
 
-async fn open(context: &Context, lease: &Lease) -> oncepaid_store::Result<Opening> {
+async fn open(context: &Context, lease: &Lease, just_opened: bool) -> oncepaid_store::Result<Opening> {
     // A second's worth of single reads.
     let backlog = (context.stripe_rps as usize).clamp(WORTH_A_PAGE, window_size::LARGEST);
     let opening = context.db.transact(async |transaction| {
         jobs::lock_listable(transaction).await?;
         let slot = claims::claim_any(transaction, &SLOTS, lease.token, LEASE).await?;
-        let wanted = if slot.is_some() { SLOTS.len() * window_size::LARGEST } else { backlog };
-        let waiting = jobs::earliest_listable(transaction, wanted, MOST_IN_WINDOW).await?;
+        if slot.is_none() && just_opened {
+            return Ok(Opening::NoSlot);
+        }
+        let later = if slot.is_some() { (SLOTS.len() - 1) * window_size::LARGEST } else { 0 };
+        let waiting = jobs::earliest_listable(transaction, window_size::LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
         if waiting.ids.len() < backlog {
             claims::release(transaction, slot.as_slice(), lease.token, &[]).await?;
             return Ok::<_, oncepaid_store::Error>(Opening::NoBacklog);
         }
         let Some(slot) = slot else { return Ok(Opening::NoSlot) };
-        let ids = &waiting.ids[..window_size::next(&waiting.created, SLOTS.len())];
+        let ids = &waiting.ids[..window_size::next(&waiting.created, waiting.later as usize, SLOTS.len())];
         let taken = claims::take(transaction, &Lane::Sessions, Wanted::Listed(ids), lease.token).await?;
         Ok(Opening::Window(slot, Unit::group(taken)))
     });
