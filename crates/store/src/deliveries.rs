@@ -1,9 +1,9 @@
-//! A stream's pending effects, and the record of sending them. Both are fenced on the stream's claim.
+//! Streams' pending effects, and the record of sending them. Both are fenced on the stream's claim.
 
 use oncepaid_core::text::excerpt;
 use sqlx::PgConnection;
 
-use crate::Result;
+use crate::{Result, column};
 
 /// Enough of an answer to see what went wrong, without letting a receiver fill the database.
 pub const MAX_DETAIL_BYTES: usize = 1024;
@@ -27,67 +27,86 @@ pub struct Answer {
     pub key_spent: bool,
 }
 
-/// The stream's oldest pending effects, or none if the claim is lost.
+/// A stream, and the token under which it was claimed.
+#[derive(Clone, Debug)]
+pub struct Claimed {
+    pub stream: String,
+    pub token: i64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Answered {
+    pub claimed: Claimed,
+    pub effect_id: i64,
+    pub key: String,
+    pub generation: i32,
+    pub answer: Answer,
+}
+
+/// Each stream's oldest pending effects, or none if its claim is lost.
 pub async fn pending(
     connection: &mut PgConnection,
-    stream: &str,
-    token: i64,
+    streams: &[Claimed],
     limit: i64,
-) -> Result<Option<Vec<Pending>>> {
+) -> Result<Vec<Option<Vec<Pending>>>> {
     let rows = sqlx::query!(
-        r#"select e.id as "id?", e.key as "key?", e.payload as "payload?", e.generation as "generation?"
-           from oncepaid.claims c
-           left join (
+        r#"select place as "place!", e.id as "id?", e.key as "key?", e.payload as "payload?", e.generation as "generation?"
+           from unnest($1::text[], $2::bigint[]) with ordinality as wanted(stream, token, place)
+           left join lateral (
                select id, key, payload, generation from oncepaid.effects
-               where stream = $1 and state = 'pending' order by id limit $3
+               where stream = wanted.stream and state = 'pending' order by id limit $3
            ) e on true
-           where c.subject = $1 and c.token = $2 and c.expires_at > now()
+           where (select token = wanted.token and expires_at > now() from oncepaid.claims where subject = wanted.stream)
            order by e.id"#,
-        stream,
-        token,
+        column(streams, |it| it.stream.as_str()) as _,
+        &column(streams, |it| it.token),
         limit,
     )
     .fetch_all(connection)
     .await?;
-    let claimed = !rows.is_empty();
-    let effects = rows.into_iter().filter_map(|row| {
-        Some(Pending { id: row.id?, key: row.key?, payload: row.payload?, generation: row.generation? })
-    });
-    Ok(claimed.then(|| effects.collect()))
+    let mut pending: Vec<Option<Vec<Pending>>> = vec![None; streams.len()];
+    for row in rows {
+        let effects = pending[row.place as usize - 1].get_or_insert_default();
+        if let (Some(id), Some(key), Some(payload), Some(generation)) = (row.id, row.key, row.payload, row.generation) {
+            effects.push(Pending { id, key, payload, generation });
+        }
+    }
+    Ok(pending)
 }
 
-/// Records the answer unless another worker has taken the stream, and tells whether the lease still runs.
+/// Records each answer unless another worker has taken its stream, and tells whether its lease still runs.
 /// An effect that an operator gave a new key during the send stays pending.
-pub async fn record(
-    connection: &mut PgConnection,
-    stream: &str,
-    token: i64,
-    effect: &Pending,
-    answer: &Answer,
-) -> Result<bool> {
+pub async fn record(connection: &mut PgConnection, answers: &[Answered]) -> Result<Vec<bool>> {
     Ok(sqlx::query_scalar!(
-        r#"with claim as (
-               select expires_at > now() as running from oncepaid.claims where subject = $1 and token = $2
+        r#"with sent as materialized (
+               select *, (select expires_at > now() from oncepaid.claims
+                          where subject = given.stream and token = given.token) as running
+               from unnest($1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::bool[], $6::integer[], $7::text[],
+                           $8::integer[])
+                   with ordinality as given(stream, token, id, key, accepted, status, detail, generation, place)
            ), answered as (
                insert into oncepaid.effect_answers (effect_id, accepted, status, detail)
-               select id, $5, $6, $7 from oncepaid.effects where id = $3 and exists (select from claim)
+               select id, accepted, status, detail from sent
+               where running is not null and (select true from oncepaid.effects where id = sent.id)
            ), advanced as (
-               update oncepaid.effects
-               set state = case when $5 then 'delivered' else state end,
-                   delivered_at = case when $5 then now() end,
-                   generation = $8
-               where id = $3 and key = $4 and ($5 or generation < $8) and exists (select from claim)
+               update oncepaid.effects e
+               set state = case when accepted then 'delivered' else state end,
+                   delivered_at = case when accepted then now() end,
+                   generation = sent.generation
+               from sent
+               where e.id = any($3) and e.id = sent.id and (e.key = sent.key) is true
+                 and (accepted or e.generation < sent.generation) and running is not null
            )
-           select exists (select from claim where running) as "running!""#,
-        stream,
-        token,
-        effect.id,
-        effect.key,
-        answer.accepted,
-        answer.status.map(i32::from),
-        excerpt(&answer.detail, MAX_DETAIL_BYTES),
-        effect.generation + i32::from(answer.key_spent),
+           select running is true as "running!" from sent order by place"#,
+        column(answers, |it| it.claimed.stream.as_str()) as _,
+        &column(answers, |it| it.claimed.token),
+        &column(answers, |it| it.effect_id),
+        column(answers, |it| it.key.as_str()) as _,
+        &column(answers, |it| it.answer.accepted),
+        column(answers, |it| it.answer.status.map(i32::from)) as _,
+        &column(answers, |it| excerpt(&it.answer.detail, MAX_DETAIL_BYTES)),
+        &column(answers, |it| it.generation + i32::from(it.answer.key_spent)),
     )
-    .fetch_one(connection)
+    .fetch_all(connection)
     .await?)
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use oncepaid_core::NewJob;
 use sqlx::PgConnection;
 
-use crate::{Result, bundles};
+use crate::{Result, bundles, column};
 
 /// An event, ready to store with the job that it causes.
 #[derive(Clone, Debug)]
@@ -29,9 +29,6 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
     let mut sorted: Vec<&NewEvent> = events.iter().collect();
     sorted.sort_by_key(|event| &event.id);
     let is_first_copy: Vec<bool> = (0..sorted.len()).map(|i| i == 0 || sorted[i].id != sorted[i - 1].id).collect();
-    fn column<'a, T>(events: &[&'a NewEvent], field: impl Fn(&'a NewEvent) -> T) -> Vec<T> {
-        events.iter().map(|event| field(event)).collect()
-    }
     let bundles = bundles::pack(&column(&sorted, |event| event.body.as_slice()));
 
     let jobs = sqlx::query!(

@@ -31,3 +31,8 @@ pub use sqlx::PgConnection;
 fn json(rows: &impl serde::Serialize) -> String {
     serde_json::to_string(rows).expect("rows have string keys")
 }
+
+/// One field of each row, for `unnest`.
+fn column<'a, Row, Field>(rows: &'a [Row], field: impl Fn(&'a Row) -> Field) -> Vec<Field> {
+    rows.iter().map(field).collect()
+}

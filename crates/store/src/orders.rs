@@ -11,7 +11,7 @@ use oncepaid_core::{Kind, Recorded, Subject, Wallets};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use crate::Result;
+use crate::{Result, column};
 
 /// What is recorded about each of `facts`, in the same order.
 pub async fn recorded(connection: &mut PgConnection, facts: &[&Facts]) -> Result<Vec<Recorded>> {
@@ -24,9 +24,6 @@ pub async fn recorded_with_wallets(
     facts: &[&Facts],
     likely_users: &[Option<String>],
 ) -> Result<(Vec<Recorded>, Wallets)> {
-    fn column<'a>(facts: &[&'a Facts], field: fn(&'a Facts) -> Option<&'a str>) -> Vec<Option<&'a str>> {
-        facts.iter().map(|facts| field(facts)).collect()
-    }
     let prices: BTreeSet<&str> = facts.iter().flat_map(|facts| facts.prices()).map(|price| price.id.as_str()).collect();
     let rows = sqlx::query!(
         r#"select found.order as "order: Json<Order>", subscription as "subscription: Json<Subscription>",
@@ -49,10 +46,10 @@ pub async fn recorded_with_wallets(
            ) found, lateral (
                select coalesce(found.order ->> 'user_id', subscription ->> 'user_id', likely_user, linked_user) as user_id
            ) likely"#,
-        column(facts, Facts::order_id) as _,
+        column(facts, |facts| facts.order_id()) as _,
         column(facts, |facts| facts.read_order()?.invoice_id.as_deref()) as _,
         column(facts, |facts| facts.subscription.as_ref().map(|subscription| subscription.id.as_str())) as _,
-        column(facts, Facts::customer_id) as _,
+        column(facts, |facts| facts.customer_id()) as _,
         Vec::from_iter(prices) as _,
         likely_users as _,
     )

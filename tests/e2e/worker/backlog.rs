@@ -132,7 +132,8 @@ async fn orders_are_claimed_and_settled_without_reading_the_rows_of_others() {
     system.workers[0].terminate().await;
     let sessions = "pg_stat_activity where datname = current_database() and application_name = 'oncepaid-worker'";
     until("its sessions have ended", async || system.db.count(sessions).await == 0).await;
-    let read_whole = format!("select relname from pg_stat_user_tables where seq_tup_read + idx_tup_fetch >= {OTHERS}");
+    // The pipeline has sequential scans turned off, so a bad plan of its own walks a whole index.
+    let read_whole = format!("select indexrelname from pg_stat_user_indexes where idx_tup_read >= {OTHERS}");
     assert_eq!(system.db.column(&read_whole).await, [""; 0]);
 }
 

@@ -2,6 +2,7 @@
 
 mod email;
 mod http;
+mod register;
 mod writes;
 
 use std::time::Duration;
@@ -9,16 +10,11 @@ use std::time::Duration;
 use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
 use oncepaid_core::{Config, Outcome, Reason};
 use oncepaid_service::crash;
-use oncepaid_store::Db;
-use oncepaid_store::deliveries::{self, Answer, Pending};
+use oncepaid_store::deliveries::{Answer, Answered, Claimed, Pending};
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
-/// Effects read at once. A stream rarely has more than one, and a payload can be a whole Stripe event.
-const BATCH: usize = 8;
-/// An unrecorded send is repeated, so its record is worth waiting out a dropped connection for.
-const RECORD_TRIES: u32 = 4;
-const RECORD_PAUSE: Duration = Duration::from_millis(500);
+pub use register::Register;
 
 /// The transports that the configuration asks for.
 pub struct Courier {
@@ -75,17 +71,16 @@ impl Courier {
         })
     }
 
-    /// The caller holds the stream's claim under `token`, and renews it meanwhile.
-    pub async fn deliver(&self, db: &Db, hook: &str, stream: &str, token: i64) -> Outcome {
-        let drained = self.drain(db, hook, stream, token).await;
+    /// The caller holds the stream's claim, and renews it meanwhile.
+    pub async fn deliver(&self, register: &Register, hook: &str, claimed: Claimed) -> Outcome {
+        let drained = self.drain(register, hook, claimed).await;
         drained.unwrap_or_else(|error| Outcome::Retry(Reason::new("database", error)))
     }
 
-    async fn drain(&self, db: &Db, hook: &str, stream: &str, token: i64) -> oncepaid_store::Result<Outcome> {
+    async fn drain(&self, register: &Register, hook: &str, claimed: Claimed) -> register::Result<Outcome> {
         let claim_lost = || Outcome::Snooze(Duration::ZERO, Reason::new("claim_lost", "The worker's lease ran out."));
         loop {
-            let read = db.run(async |db| deliveries::pending(db, stream, token, BATCH as i64).await).await?;
-            let Some(effects) = read else { return Ok(claim_lost()) };
+            let Some(effects) = register.pending(&claimed).await? else { return Ok(claim_lost()) };
             for effect in &effects {
                 crash::point("effect.before_send");
                 let Sent { outcome, answer } = self.send(hook, effect).await.unwrap_or_else(|failure| failure);
@@ -95,7 +90,9 @@ impl Courier {
                     return Ok(outcome);
                 }
                 crash::point("effect.before_record");
-                let still_claimed = record(db, stream, token, effect, &answer).await?;
+                let (effect_id, key, generation) = (effect.id, effect.key.clone(), effect.generation);
+                let answered = Answered { claimed: claimed.clone(), effect_id, key, generation, answer };
+                let still_claimed = register.record(answered).await?;
                 crash::point("effect.after_record");
                 if !still_claimed {
                     return Ok(claim_lost());
@@ -105,7 +102,7 @@ impl Courier {
                 }
             }
             // Whatever was staged after the read has a job of its own.
-            if effects.len() < BATCH {
+            if effects.len() < register::READ_AT_ONCE {
                 return Ok(Outcome::Done);
             }
         }
@@ -121,16 +118,5 @@ impl Courier {
             REFUND_HOOK | CUSTOMER_CREDIT_HOOK => writes::send(&self.stripe, effect, parse(effect)?).await,
             _ => self.hooks.named(hook).ok_or_else(unconfigured)?.send(effect).await,
         }
-    }
-}
-
-async fn record(db: &Db, stream: &str, token: i64, effect: &Pending, answer: &Answer) -> oncepaid_store::Result<bool> {
-    let mut tries = 1;
-    loop {
-        match db.run(async |db| deliveries::record(db, stream, token, effect, answer).await).await {
-            Err(error) if error.is_unreachable() && tries < RECORD_TRIES => tries += 1,
-            recorded => return recorded,
-        }
-        tokio::time::sleep(RECORD_PAUSE).await;
     }
 }

@@ -20,7 +20,7 @@ use tokio_util::task::TaskTracker;
 use super::inbox::Inbox;
 use super::windows::Listing;
 use crate::budget::{Budget, Turn, Turnstile, Urgency};
-use crate::effects::Courier;
+use crate::effects::{Courier, Register};
 use crate::metrics::Metrics;
 use crate::settings::{self, ConfigArgs, StripeArgs};
 
@@ -53,7 +53,7 @@ pub(crate) struct Context {
     pub db: Db,
     /// For the transactions that write orders.
     pub writing_db: Db,
-    pub effects_db: Db,
+    pub register: Register,
     pub chore_db: Db,
     pub rules: Rules,
     pub sql_hooks: Vec<(Hook, Function)>,
@@ -105,7 +105,7 @@ impl Context {
             id: rand::random(),
             db,
             writing_db: pool(5)?.within(WRITE_DEADLINE + hook_time),
-            effects_db: pool(3)?,
+            register: Register::start(pool(2)?),
             chore_db: Db::new(&settings.database.database_url, "oncepaid-worker", Purpose::Operator, 1)?
                 .within(CHORE_DEADLINE),
             inboxes: lanes(&rules.config).map(|lane| (lane, Inbox::default())).collect(),

@@ -10,6 +10,7 @@ use oncepaid_core::effect::EMAIL_HOOK;
 use oncepaid_core::{Kind, Lane};
 use oncepaid_service::crash;
 use oncepaid_store::claims::{self, Wanted};
+use oncepaid_store::deliveries::Claimed;
 use oncepaid_store::jobs;
 use oncepaid_stripe::Client;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
@@ -151,7 +152,8 @@ async fn work(
 
 async fn step(context: &Context, lease: &Lease, unit: &Unit, stripe: Client) -> Step {
     if let (Kind::Stream, Lane::Effect(hook)) = (unit.subject.kind, &unit.jobs[0].spec.lane) {
-        return Step::End(context.courier.deliver(&context.effects_db, hook, &unit.subject.id, lease.token).await);
+        let claimed = Claimed { stream: unit.subject.id.clone(), token: lease.token };
+        return Step::End(context.courier.deliver(&context.register, hook, claimed).await);
     }
     crash::point("before_stripe_read");
     let step =

@@ -44,9 +44,15 @@ async fn stored_bytes(system: &System) -> f64 {
 }
 
 async fn backlogs(system: &mut System) {
-    let before = stored_bytes(system).await;
+    let logged = async |system: &System| {
+        system.db.value("select pg_current_wal_lsn() - '0/0'").await.as_f64().expect("a position")
+    };
+    let (stored_before, logged_before) = (stored_bytes(system).await, logged(system).await);
     print("drain", &loads::drain(system, BACKLOG, 3600, pack).await);
-    print("storage", &[("bytes an order", (stored_bytes(system).await - before) / BACKLOG as f64)]);
+    let (stored, logged) = (stored_bytes(system).await - stored_before, logged(system).await - logged_before);
+    print("storage", &[("bytes an order", stored / BACKLOG as f64), ("of log", logged / BACKLOG as f64)]);
+    // The first change to a page after a checkpoint logs all of it, and the first drain paid for that.
+    print("drain, again", &loads::drain(system, BACKLOG, 3600, pack).await);
     let hundred_items = |user: &str| (1..100).fold(pack(user), |checkout, _| checkout.item("price_pack", 1));
     print("drain, 100 items an order", &loads::drain(system, 500, 3600, hundred_items).await);
 

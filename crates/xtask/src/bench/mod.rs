@@ -43,6 +43,9 @@ pub struct Options {
     /// Adds this to each direction of the link to Postgres, such as 1ms.
     #[arg(long, value_parser = humantime::parse_duration)]
     link_delay: Option<Duration>,
+    /// A line for postgresql.conf, such as "shared_buffers = 2GB".
+    #[arg(long, value_name = "LINE")]
+    postgres_setting: Vec<String>,
     /// Leave the baseline out.
     #[arg(long)]
     alone: bool,
@@ -78,7 +81,12 @@ impl Stage {
 pub async fn run(options: Options) -> Result<()> {
     let Some(folder) = &options.binaries else { return cargo::repeat_in_release().await };
     let product = Binaries(std::path::absolute(folder)?);
-    let (postgres, rabbitmq) = servers::private(RabbitMq::launch_for_benchmarks()).await?;
+    let (mut postgres, rabbitmq) = servers::private(RabbitMq::launch_for_benchmarks()).await?;
+    if !options.postgres_setting.is_empty() {
+        postgres.configure(&options.postgres_setting.join("\n"))?;
+        postgres.crash();
+        postgres.start().await?;
+    }
     let stage = Stage { postgres, rabbitmq, link_delay: options.link_delay };
     let orders = |default: usize| options.orders.map_or(default, |orders| orders as usize);
     for &bench in &options.benches {
