@@ -44,25 +44,27 @@ async fn stored_bytes(system: &System) -> f64 {
 }
 
 async fn backlogs(system: &mut System) {
+    // Each backlog has a time to itself, or its lists would be full of the earlier ones' sessions.
+    let stretch = |number: i64| number * 1200..(number + 1) * 1200;
     let logged = async |system: &System| {
         system.db.value("select pg_current_wal_lsn() - '0/0'").await.as_f64().expect("a position")
     };
     let (stored_before, logged_before) = (stored_bytes(system).await, logged(system).await);
-    print("drain", &loads::drain(system, BACKLOG, 3600, pack).await);
+    print("drain", &loads::drain(system, BACKLOG, stretch(0), pack).await);
     let (stored, logged) = (stored_bytes(system).await - stored_before, logged(system).await - logged_before);
     print("storage", &[("bytes an order", stored / BACKLOG as f64), ("of log", logged / BACKLOG as f64)]);
     // The first change to a page after a checkpoint logs all of it, and the first drain paid for that.
-    print("drain, again", &loads::drain(system, BACKLOG, 3600, pack).await);
+    print("drain, again", &loads::drain(system, BACKLOG, stretch(1), pack).await);
     let hundred_items = |user: &str| (1..100).fold(pack(user), |checkout, _| checkout.item("price_pack", 1));
-    print("drain, 100 items an order", &loads::drain(system, 500, 3600, hundred_items).await);
+    print("drain, 100 items an order", &loads::drain(system, 500, stretch(2), hundred_items).await);
 
     system.db.execute(SQL_HOOK).await;
     system.write_config(&format!("{CATALOG}[[hook]]\nname = 'sales'\non = ['order.fulfilled']\nsql = 'note_sale'"));
-    print("drain, SQL hook", &loads::drain(system, BACKLOG, 3600, pack).await);
+    print("drain, SQL hook", &loads::drain(system, BACKLOG, stretch(3), pack).await);
 
     let receiver = Receiver::start();
     system.write_config(&format!("{CATALOG}{}", receiver.hook("app", &["order.fulfilled"])));
-    let granted = loads::drain(system, BACKLOG, 3600, pack).await;
+    let granted = loads::drain(system, BACKLOG, stretch(4), pack).await;
     print("drain, HTTP hook", &granted);
     let pending = "oncepaid.effects where state = 'pending'";
     let left = system.db.count(pending).await;

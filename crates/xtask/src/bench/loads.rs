@@ -1,5 +1,6 @@
 //! The loads that any implementation of the main job can be timed under.
 
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 use oncepaid_devkit::System;
@@ -60,18 +61,18 @@ pub async fn ack(system: &mut System) -> Figures {
 }
 
 /// Orders a second, from starting two workers to the last grant of a backlog.
-/// The sessions were created at random over `spread_secs`, so their events arrive out of order.
+/// The sessions were created at random `seconds_ago`, so their events arrive out of order.
 pub async fn drain(
     system: &mut System,
     orders: usize,
-    spread_secs: i64,
+    seconds_ago: Range<i64>,
     checkout: impl Fn(&str) -> Checkout,
 ) -> Figures {
     let (run, now) = (rand::random::<u32>(), system.stripe.now());
     let user = |number: usize| format!("buyer_{run}_{number}");
     system.stripe.take_events();
     for number in 0..orders {
-        system.stripe.checkout(checkout(&user(number)).created(now - rand::random_range(0..spread_secs)));
+        system.stripe.checkout(checkout(&user(number)).created(now - rand::random_range(seconds_ago.clone())));
     }
     let delivery = Delivery { concurrency: CONNECTIONS, ..Delivery::default() };
     let report = system.stripe.deliver_with(&system.endpoint(), &system.stripe.take_events(), delivery).await;
@@ -107,7 +108,7 @@ pub async fn drain(
 pub async fn sale(system: &mut System, orders: usize) -> Figures {
     system.stripe.limit(Limits::live());
     system.set_env("ONCEPAID_STRIPE_RPS", "");
-    drain(system, orders, 600, pack).await
+    drain(system, orders, 0..600, pack).await
 }
 
 /// From sending the webhook to a visible grant, one order at a time.

@@ -108,7 +108,7 @@ pub async fn run(options: Options) -> Result<()> {
                 let (mut system, _link) = stage.set(binaries).await;
                 rounds.push(match bench {
                     Bench::Ack => loads::ack(&mut system).await,
-                    Bench::Drain => loads::drain(&mut system, orders(15_000), 3600, loads::pack).await,
+                    Bench::Drain => loads::drain(&mut system, orders(15_000), 0..3600, loads::pack).await,
                     Bench::Latency => loads::latency(&mut system).await,
                     // The limit fixes the baseline's rate, so a short backlog measures it as well as a long one.
                     _ => loads::sale(&mut system, if *name == "baseline" { 500 } else { orders(5000) }).await,
