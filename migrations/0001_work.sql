@@ -35,7 +35,7 @@ alter table oncepaid.event_bundles alter bodies set storage external;
 create index event_bundles_by_time on oncepaid.event_bundles (received_at);
 
 -- The events that still have a body. A bundle may also hold repeats, which were stored at another time.
-create view oncepaid.kept_events as
+create view oncepaid.kept_events with (security_invoker) as
     select e.id, e.type, b.received_at
     from oncepaid.event_bundles b, lateral (
         select id, type from oncepaid.event_log

@@ -104,7 +104,7 @@ create table oncepaid.lookup_keys (
     lookup_key text not null
 );
 
--- Every grant, reversal and spend locks this row first.
+-- Every grant, reversal and spend locks this row and raises its version.
 create table oncepaid.users (
     id      text collate "C" primary key,
     balance bigint not null default 0,

@@ -1,7 +1,7 @@
 -- How workers write. These are functions so that a batch of orders costs one round trip, whatever it changes.
 
 -- What a worker must know of a user to change them. The allowances are the unspent ones.
-create view oncepaid.wallets as
+create view oncepaid.wallets with (security_invoker) as
     select id, balance, version, version as version_read,
            (select coalesce(json_object_agg(entitlement, sources), '{}') from (
                 select entitlement, count(*) as sources from oncepaid.access_grants
@@ -129,7 +129,7 @@ begin
 end $$;
 
 -- Releases a batch's claims, finishes its jobs and writes what was planned, all or nothing. A null part has no rows.
--- `stale` names what had changed since the plan was made, if anything: `claims`, `users` or `records`.
+-- `stale` names what had changed since the plan was made, if anything: `claims`, `records` or `users`.
 create function oncepaid.settle(
     holder bigint, subjects text[], done_jobs bigint[],
     versions_read jsonb, wallets jsonb, entries jsonb, access jsonb, allowances jsonb,
@@ -151,8 +151,6 @@ begin
 
     stale := case
         when cardinality(still_held) < cardinality(subjects) then 'claims'
-        when wallets is not null and not oncepaid.save_wallets(versions_read, wallets, entries, access, allowances)
-            then 'users'
         when orders is not null and not oncepaid.save_orders(orders, twins) then 'records'
         when subscriptions is not null and not oncepaid.save_subscriptions(subscriptions) then 'records'
     end;
@@ -173,6 +171,12 @@ begin
         from jsonb_populate_recordset(null::oncepaid.license_keys, licenses)
         on conflict (key) do update set order_id = excluded.order_id, user_id = excluded.user_id,
                                         status = excluded.status, entitlements = excluded.entitlements;
+    end if;
+
+    -- Users are locked last, here and by an import, so that neither can deadlock the other.
+    if wallets is not null and not oncepaid.save_wallets(versions_read, wallets, entries, access, allowances) then
+        stale := 'users';
+        raise sqlstate 'OPOLD';
     end if;
     -- Each stream's subject is claimed or locked by now, so its IDs rise in the order of commit.
     if effects is not null then

@@ -5,13 +5,11 @@ use std::time::Duration;
 
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection, PgConnection, Postgres};
+use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use crate::installation::{self, Installation};
 use crate::pool::{self, Pool};
 use crate::{Error, Result, pooler};
-
-pub type Transaction<'c> = sqlx::Transaction<'c, Postgres>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -24,18 +22,20 @@ const EVERY_SESSION: &str = "
 /// Queue tables swing between empty and huge, so their statistics are always stale: a plan cached while one was
 /// empty would scan it for ever. Services only look rows up by key, so they are told to.
 /// A frozen process must lose its row locks before its lease ends, or nobody could take over its work: whether
-/// it stopped between statements, or stopped reading a long answer.
+/// it stopped between statements, or stopped reading a long answer. And a write that waits for a lock must fail before
+/// its caller gives up on it, or it would commit unannounced.
 const SERVICE_SESSION: &str = "
     set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashjoin = off; set enable_mergejoin = off;
     set enable_material = off; set plan_cache_mode = force_generic_plan;
-    set statement_timeout = '10s';
+    set statement_timeout = '10s'; set lock_timeout = '5s';
     set idle_in_transaction_session_timeout = '6s';
     set tcp_user_timeout = '6s';";
 
-/// Gives the seller's own SQL the planner that it expects, until the transaction ends.
-pub(crate) const ORDINARY_PLANNER: &str = "
+/// Gives the seller's own SQL the settings that it expects, until the transaction ends.
+pub(crate) const ORDINARY_SETTINGS: &str = "
     set local enable_seqscan to default; set local enable_bitmapscan to default; set local enable_hashjoin to default;
-    set local enable_mergejoin to default; set local enable_material to default; set local plan_cache_mode to default;";
+    set local enable_mergejoin to default; set local enable_material to default; set local plan_cache_mode to default;
+    set local lock_timeout to default;";
 
 /// Who uses a pool, which decides its session settings and deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -75,19 +75,20 @@ pub async fn pending(
 }
 
 /// Records each answer unless another worker has taken its stream, and tells whether its lease still runs.
-/// An effect that an operator gave a new key during the send stays pending.
-pub async fn record(connection: &mut PgConnection, answers: &[Answered]) -> Result<Vec<bool>> {
+/// An effect that an operator gave a new key during the send stays pending. One that an operator has locked is passed
+/// by, so that it holds up no other, and gives none.
+pub async fn record(connection: &mut PgConnection, answers: &[Answered]) -> Result<Vec<Option<bool>>> {
     Ok(sqlx::query_scalar!(
         r#"with sent as materialized (
                select *, (select expires_at > now() from oncepaid.claims
-                          where subject = given.stream and token = given.token) as running
+                          where subject = given.stream and token = given.token) as running,
+                      (select true from oncepaid.effects where id = given.id for update skip locked) as is_free
                from unnest($1::text[], $2::bigint[], $3::bigint[], $4::text[], $5::bool[], $6::integer[], $7::text[],
                            $8::integer[])
                    with ordinality as given(stream, token, id, key, accepted, status, detail, generation, place)
            ), answered as (
                insert into oncepaid.effect_answers (effect_id, accepted, status, detail)
-               select id, accepted, status, detail from sent
-               where running is not null and (select true from oncepaid.effects where id = sent.id)
+               select id, accepted, status, detail from sent where is_free and running is not null
            ), advanced as (
                update oncepaid.effects e
                set state = case when accepted then 'delivered' else state end,
@@ -95,9 +96,9 @@ pub async fn record(connection: &mut PgConnection, answers: &[Answered]) -> Resu
                    generation = sent.generation
                from sent
                where e.id = any($3) and e.id = sent.id and (e.key = sent.key) is true
-                 and (accepted or e.generation < sent.generation) and running is not null
+                 and (accepted or e.generation < sent.generation) and is_free and running is not null
            )
-           select running is true as "running!" from sent order by place"#,
+           select case when is_free then running is true end from sent order by place"#,
         column(answers, |it| it.claimed.stream.as_str()) as _,
         &column(answers, |it| it.claimed.token),
         &column(answers, |it| it.effect_id),

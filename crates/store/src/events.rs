@@ -28,7 +28,9 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
     // Batches that share events must lock them in one order, or they could deadlock.
     let mut sorted: Vec<&NewEvent> = events.iter().collect();
     sorted.sort_by_key(|event| &event.id);
-    let is_first_copy: Vec<bool> = (0..sorted.len()).map(|i| i == 0 || sorted[i].id != sorted[i - 1].id).collect();
+    let copies = sorted.windows(2).filter(|pair| pair[0].id == pair[1].id).map(|pair| pair[1].id.clone());
+    let further_copies: Vec<String> = copies.collect();
+    sorted.dedup_by(|a, b| a.id == b.id);
     let bundles = bundles::pack(&column(&sorted, |event| event.body.as_slice()));
 
     let jobs = sqlx::query!(
@@ -42,14 +44,15 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
                from (select unnest($13::integer[]) as first, unnest($14::integer[]) as last, unnest($15::bytea[]) as bodies) bundle
                where exists(select from stored)
            ), received as (
-               select *, is_first_copy and id collate "C" in (select id from stored) as is_new
-               from (select unnest($1) as id, unnest($2) as type, unnest($4::bool[]) as is_first_copy,
+               select *, id collate "C" in (select id from stored) as is_new
+               from (select unnest($1) as id, unnest($2) as type,
                             unnest($5::text[]) as lane, unnest($6::text[]) as kind, unnest($7::text[]) as subject,
                             unnest($8::text[]) as source, unnest($9::text[]) as account,
                             unnest($10::bool[]) as livemode, unnest($11::bigint[]) as created,
                             unnest($12::bigint[]) as subject_created) event
            ), repeats as (
-               insert into oncepaid.event_repeats (event_id) select id from received where not is_new
+               insert into oncepaid.event_repeats (event_id)
+               select id from received where not is_new union all select unnest($4::text[])
            )
            insert into oncepaid.jobs (lane, kind, subject, source, account, livemode,
                                       event_id, event_type, event_created, subject_created)
@@ -59,7 +62,7 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
         column(&sorted, |event| event.id.as_str()) as _,
         column(&sorted, |event| event.event_type.as_str()) as _,
         &column(&sorted, |event| event.body.len() as i32),
-        &is_first_copy,
+        &further_copies,
         column(&sorted, |event| event.job.lane.to_string()) as _,
         column(&sorted, |event| <&str>::from(event.job.subject.kind)) as _,
         column(&sorted, |event| event.job.subject.id.as_str()) as _,

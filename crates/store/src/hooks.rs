@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::{AssertSqlSafe, PgConnection};
 
-use crate::db::ORDINARY_PLANNER;
+use crate::db::ORDINARY_SETTINGS;
 use crate::{Error, Result};
 
 /// A function of one `jsonb` argument that exists and may be called. Postgres itself quoted its name.
@@ -33,7 +33,7 @@ pub async fn call(
     notices: &[&str],
     limit: Duration,
 ) -> Result<()> {
-    let settings = format!("{ORDINARY_PLANNER} set local statement_timeout = {}", limit.as_millis());
+    let settings = format!("{ORDINARY_SETTINGS} set local statement_timeout = {}", limit.as_millis());
     sqlx::raw_sql(AssertSqlSafe(settings)).execute(&mut *transaction).await?;
     let calls = format!("select {}(notice::jsonb) is null from unnest($1::text[]) notice", function.quoted_name);
     sqlx::query(AssertSqlSafe(calls)).bind(notices).execute(transaction).await?;

@@ -23,7 +23,7 @@ pub mod settling;
 pub mod subscriptions;
 pub mod wallets;
 
-pub use db::{Db, Purpose, Transaction};
+pub use db::{Db, Purpose};
 pub use error::{Error, Result};
 pub use sqlx::PgConnection;
 

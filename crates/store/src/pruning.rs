@@ -30,7 +30,7 @@ pub async fn prune_batch(
     age_secs: f64,
 ) -> Result<Batch> {
     Ok(match history {
-        // A hook's job needs its event's body, and a job that was never tried may still lead to one.
+        // An unfinished job may still have to give its event to a hook.
         History::EventBodies => {
             sqlx::query_as!(
                 Batch,
@@ -41,8 +41,7 @@ pub async fn prune_batch(
                    ), pruned as (
                        delete from oncepaid.event_bundles where ctid = any(array(
                            select place from old
-                           except select place from old, unnest(event_ids) event_id join oncepaid.jobs using (event_id)
-                                  where kind = 'event' or reason_code is null))
+                           except select place from old, unnest(event_ids) event_id join oncepaid.jobs using (event_id)))
                        returning 1
                    )
                    select (select count(*) from pruned) as "pruned!", max(received_at) as reached from old"#,

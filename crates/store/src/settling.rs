@@ -9,14 +9,20 @@ use sqlx::PgConnection;
 
 use crate::{Error, Result, json};
 
-pub struct Settlement<'a> {
+/// What does not depend on the users' state.
+#[derive(Default)]
+pub struct Records<'a> {
     pub token: i64,
     /// Every claim that must still be held.
-    pub subjects: &'a [String],
-    pub done_jobs: &'a [i64],
+    pub subjects: Vec<String>,
+    pub done_jobs: Vec<i64>,
     pub changes: &'a [Changes],
-    /// With the moves of `changes` applied.
-    pub wallets: &'a Wallets,
+}
+
+/// What follows from the changes' moves.
+#[derive(Default)]
+pub struct Grants<'a> {
+    pub wallets: Wallets,
     pub effects: &'a [Effect],
     pub new_jobs: &'a [NewJob],
 }
@@ -47,9 +53,10 @@ struct AccessRow<'a> {
     live: bool,
 }
 
-/// One statement, so it needs no transaction of its own. Fails with [`Error::Conflict`] if an import got there first.
-pub async fn write(connection: &mut PgConnection, settlement: &Settlement<'_>) -> Result<Settled> {
-    let Settlement { changes, wallets, .. } = settlement;
+/// One statement, so it needs no transaction of its own. A transaction may also write the records, lock the users,
+/// and then write the grants. Fails with [`Error::Conflict`] if an import got there first.
+pub async fn write(connection: &mut PgConnection, records: &Records<'_>, grants: &Grants<'_>) -> Result<Settled> {
+    let (changes, wallets) = (records.changes, &grants.wallets);
     let orders = || changes.iter().flat_map(|it| &it.order);
     // A payment that was recorded under both its invoice and its session keeps one row.
     let twins = orders().flat_map(|change| {
@@ -68,9 +75,9 @@ pub async fn write(connection: &mut PgConnection, settlement: &Settlement<'_>) -
              $1, $2, $3, $4::text::jsonb, $5::text::jsonb, $6::text::jsonb, $7::text::jsonb, $8::text::jsonb,
              $9::text::jsonb, $10, $11::text::jsonb, $12::text::jsonb, $13::text::jsonb, $14::text::jsonb,
              $15::text::jsonb, $16::text::jsonb)",
-        settlement.token,
-        settlement.subjects,
-        settlement.done_jobs,
+        records.token,
+        &records.subjects,
+        &records.done_jobs,
         object(users.clone().map(|(id, wallet)| (id, wallet.version_read))),
         array(users.map(|(id, wallet)| UserRow { id, balance: wallet.balance, version: wallet.version })),
         array(&wallets.entries),
@@ -83,8 +90,8 @@ pub async fn write(connection: &mut PgConnection, settlement: &Settlement<'_>) -
         object(changes.iter().rev().flat_map(|it| &it.link).map(|(customer, user)| (customer, user))),
         object(changes.iter().flat_map(|it| &it.lookup_keys)),
         array(changes.iter().flat_map(|it| &it.licenses)),
-        array(settlement.effects),
-        array(settlement.new_jobs),
+        array(grants.effects),
+        array(grants.new_jobs),
     )
     .fetch_one(connection)
     .await?;
@@ -101,7 +108,7 @@ fn array(rows: impl IntoIterator<Item = impl Serialize>) -> Option<String> {
     (!rows.is_empty()).then(|| json(&rows))
 }
 
-/// Sorted by key, so that two batches take their locks in one order.
+/// `jsonb` sorts the keys, so two batches take their locks in one order.
 fn object<'a>(pairs: impl Iterator<Item = (&'a String, impl Serialize)>) -> Option<String> {
     let pairs = BTreeMap::from_iter(pairs);
     (!pairs.is_empty()).then(|| json(&pairs))

@@ -113,6 +113,26 @@ async fn a_hung_or_absent_receiver_delays_no_grant_and_no_other_hook() {
 }
 
 #[tokio::test]
+async fn a_delivery_that_an_operator_has_locked_holds_up_no_other_and_is_not_repeated() {
+    let receiver = Receiver::start();
+    receiver.answer(Answer::status(500));
+    let system = System::builder().config(CATALOG).config(&receiver.hook("app", &["order.fulfilled"])).start().await;
+    let locked = sell(&system, "ann").await;
+    system.wait_for_job("failures > 0").await;
+    let mut operator = system.db.pool.begin().await.unwrap();
+    sqlx::raw_sql("select from oncepaid.effects for update").execute(&mut *operator).await.unwrap();
+    receiver.answer(Answer::status(200));
+    receiver.wait_for_accepted(1).await;
+
+    let other = sell(&system, "bob").await;
+    let delivered = "select order_id from oncepaid.effects where state = 'delivered'";
+    until("the other is recorded", async || system.db.column(delivered).await == [&*other]).await;
+    drop(operator);
+    system.settle().await;
+    assert_eq!(types_about(&receiver, &locked), ["order.fulfilled"]);
+}
+
+#[tokio::test]
 async fn slow_work_keeps_its_claim_and_is_sent_once() {
     let receiver = Receiver::start();
     receiver.answer(Answer::hang());

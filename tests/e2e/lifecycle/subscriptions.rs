@@ -220,6 +220,15 @@ async fn an_unknown_price_or_status_holds_and_keeps_the_access_until_the_end() {
 }
 
 #[tokio::test]
+async fn an_unknown_one_time_item_holds_the_first_order_and_not_the_paid_plans_access() {
+    let shop = Shop::open().await;
+    shop.stripe.price(Price::one_time("price_setup_fee", 500));
+    let sale = shop.buy(Checkout::subscription("price_basic").item("price_setup_fee", 1).user("ann")).await;
+    assert_eq!(shop.status(&sale.id).await, "held");
+    assert_eq!(shop.holdings("ann").await, "0 [basic] []");
+}
+
+#[tokio::test]
 async fn a_stale_read_of_a_subscription_cannot_bring_its_access_back() {
     let shop = Shop::open_with(System::builder().workers(2)).await;
     let sale = shop.buy(Checkout::subscription("price_pro").user("ann")).await;

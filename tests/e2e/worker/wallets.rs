@@ -52,3 +52,19 @@ async fn a_user_who_spends_nonstop_gets_every_order_at_the_first_attempt() {
     assert_eq!(system.db.value("select version from oncepaid.credit_balances").await, 41 + spends);
     assert_eq!(system.db.count("oncepaid.attempts where outcome <> 'done'").await, 0);
 }
+
+#[tokio::test]
+async fn a_worker_that_waits_for_an_import_holds_no_user() {
+    let system = System::start(PACK).await;
+    // An import links its customers, and then opens their balances.
+    let mut import = system.db.pool.begin().await.unwrap();
+    sqlx::raw_sql("insert into oncepaid.customers values ('cus_1', 'ann')").execute(&mut *import).await.unwrap();
+    let sale = system.buy(pack("ann").customer("cus_1")).await;
+    system.db.until_a_lock_is_awaited().await;
+    let open_balance = "set local lock_timeout = '500ms'; select oncepaid.adjust_credits('ann', 5, 'opening', null)";
+    sqlx::raw_sql(open_balance).execute(&mut *import).await.unwrap();
+    import.commit().await.unwrap();
+
+    expect(&system, &sale.id, "fulfilled").await;
+    assert_eq!(system.balance("ann").await, 105);
+}

@@ -6,18 +6,19 @@ use std::time::Duration;
 use oncepaid_store::deliveries::{self, Answered, Claimed, Pending};
 use oncepaid_store::{Db, Error};
 use tokio::sync::{mpsc, oneshot};
+use tokio::time::{Instant, sleep};
 
 /// Effects read at once from a stream. It rarely has more than one, and a payload can be a whole Stripe event.
 pub(super) const READ_AT_ONCE: usize = 8;
-/// An unrecorded send is repeated, so its record is worth waiting out a dropped connection or a deadlock for.
-const RECORD_TRIES: u32 = 4;
+/// An unrecorded send is repeated, so its record is worth waiting out a dropped connection or a lock for.
+const RECORD_PATIENCE: Duration = Duration::from_secs(10);
 const RECORD_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) type Result<T> = std::result::Result<T, Arc<Error>>;
 
 pub struct Register {
     reads: Batcher<Claimed, Option<Vec<Pending>>>,
-    records: Batcher<Answered, bool>,
+    records: Batcher<Answered, Option<bool>>,
 }
 
 impl Register {
@@ -39,13 +40,15 @@ impl Register {
 
     /// Tells whether the claim still holds.
     pub(super) async fn record(&self, answered: Answered) -> Result<bool> {
-        for _ in 1..RECORD_TRIES {
-            if let Ok(still_claimed) = self.records.call(answered.clone()).await {
-                return Ok(still_claimed);
+        let began = Instant::now();
+        loop {
+            match self.records.call(answered.clone()).await {
+                Ok(Some(still_claimed)) => return Ok(still_claimed),
+                _ if began.elapsed() < RECORD_PATIENCE => sleep(RECORD_PAUSE).await,
+                Ok(None) => return Err(Error::Deadline(RECORD_PATIENCE).into()),
+                Err(error) => return Err(error),
             }
-            tokio::time::sleep(RECORD_PAUSE).await;
         }
-        self.records.call(answered).await
     }
 }
 

@@ -10,7 +10,7 @@ use oncepaid_core::{
     Changes, Lane, NewJob, Outbox, Recorded, Request, Source, StripeEvent, Wallets, likely_user, plan,
 };
 use oncepaid_service::crash;
-use oncepaid_store::settling::{self, Settled, Settlement};
+use oncepaid_store::settling::{self, Grants, Records, Settled};
 use oncepaid_store::{Error, PgConnection, hooks, orders, wallets};
 
 use super::{Step, Unit};
@@ -25,7 +25,7 @@ pub(super) enum Failure {
     },
     /// These subjects' claims were lost, so nothing was written.
     Fenced(BTreeSet<String>),
-    /// Nothing was written. With the users locked first, this cannot happen.
+    /// Nothing was written. With the users locked before they are read, this cannot happen.
     WalletChanged,
 }
 
@@ -89,14 +89,20 @@ impl<'a> Batch<'a> {
         let planned = self.readings.iter().zip(&recorded);
         let changes: Vec<Changes> =
             planned.map(|(it, recorded)| plan(it.facts, recorded, &it.request, rules, now)).collect();
+        self.readings.iter().for_each(|reading| crash::bug(&reading.unit.subject.id));
+
+        let mut records = self.records(&changes);
+        if lock_users {
+            // Everyone locks orders before users.
+            self.write(db, &std::mem::take(&mut records), &Grants::default()).await?;
+        }
         let mut wallets = self.wallets_for(db, &changes, likely_wallets, lock_users).await?;
         for (changes, recorded) in changes.iter().zip(&recorded) {
             move_and_tell(changes, recorded, &mut wallets, &mut outbox);
         }
-        self.readings.iter().for_each(|reading| crash::bug(&reading.unit.subject.id));
-
         let follow_ups = self.follow_ups(&changes, &outbox);
-        let ids = self.write(db, &changes, &wallets, &outbox, &follow_ups).await?;
+        let ids =
+            self.write(db, &records, &Grants { wallets, effects: &outbox.effects, new_jobs: &follow_ups }).await?;
         call_hooks(db, context, &outbox).await?;
         let due = follow_ups.into_iter().zip(ids).filter(|(job, _)| job.delay_secs == 0.0);
         Ok(Applied { changes, due: due.map(|(job, id)| (job.lane, id)).collect() })
@@ -154,36 +160,36 @@ impl<'a> Batch<'a> {
         deliveries.chain(rechecks).collect()
     }
 
-    /// Gives the IDs of `new_jobs`.
+    fn records<'c>(&self, changes: &'c [Changes]) -> Records<'c> {
+        let subjects = self.units.iter().flat_map(|(unit, _)| self.lease.claims_of(&unit.subject.id)).collect();
+        let done = self.units.iter().filter(|(_, step)| step.is_done());
+        Records {
+            token: self.lease.token,
+            subjects,
+            done_jobs: done.flat_map(|(unit, _)| unit.job_ids()).collect(),
+            changes,
+        }
+    }
+
+    /// Gives the new jobs' IDs.
     async fn write(
         &self,
         db: &mut PgConnection,
-        changes: &[Changes],
-        wallets: &Wallets,
-        outbox: &Outbox<'_>,
-        new_jobs: &[NewJob],
+        records: &Records<'_>,
+        grants: &Grants<'_>,
     ) -> Result<Vec<i64>, Failure> {
-        let units = || self.units.iter().map(|(unit, _)| unit);
-        let needed: Vec<Vec<String>> = units().map(|unit| self.lease.claims_of(&unit.subject.id)).collect();
-        let done = self.units.iter().filter(|(_, step)| step.is_done()).flat_map(|(unit, _)| unit.job_ids());
-        let settlement = Settlement {
-            token: self.lease.token,
-            subjects: &needed.concat(),
-            done_jobs: &Vec::from_iter(done),
-            changes,
-            wallets,
-            effects: &outbox.effects,
-            new_jobs,
-        };
         if !self.readings.is_empty() {
             crash::point("before_order_write");
         }
-        match settling::write(db, &settlement).await? {
+        match settling::write(db, records, grants).await? {
             Settled::Written(ids) => Ok(ids),
             Settled::WalletChanged => Err(Failure::WalletChanged),
             Settled::Fenced { still_held } => {
-                let lost = units().zip(&needed).filter(|(_, claims)| !claims.iter().all(|it| still_held.contains(it)));
-                Err(Failure::Fenced(lost.map(|(unit, _)| unit.subject.id.clone()).collect()))
+                let is_lost =
+                    |subject: &String| !self.lease.claims_of(subject).iter().all(|it| still_held.contains(it));
+                Err(Failure::Fenced(
+                    self.units.iter().map(|(unit, _)| unit.subject.id.clone()).filter(is_lost).collect(),
+                ))
             }
         }
     }

@@ -60,14 +60,10 @@ async fn apply_batch(connection: &mut PgConnection, rows: &[Row], changes: &mut 
     let (links, balances) = (having(Row::is_link), having(|row| row.credits.is_some()));
     let subscriptions = having(|row| row.subscription_id.is_some());
 
+    // In the order in which workers take their locks.
     let (imported, served_here) = import::mark_orders(connection, &having(Row::is_order)).await?;
     changes.orders += imported;
     changes.orders_served_here += served_here;
-    changes.customer_links += import::link_customers(connection, &links).await?;
-    for amount in import::open_balances(connection, &balances).await? {
-        changes.balances += 1;
-        changes.credits = changes.credits.saturating_add(amount);
-    }
     let syncs: Vec<_> = (import::adopt_subscriptions(connection, &subscriptions).await?.into_iter())
         .map(|(id, account)| NewJob {
             account,
@@ -75,6 +71,11 @@ async fn apply_batch(connection: &mut PgConnection, rows: &[Row], changes: &mut 
         })
         .collect();
     changes.subscriptions += jobs::add(connection, &syncs).await?.len() as u64;
+    changes.customer_links += import::link_customers(connection, &links).await?;
+    for amount in import::open_balances(connection, &balances).await? {
+        changes.balances += 1;
+        changes.credits = changes.credits.saturating_add(amount);
+    }
 
     // Nothing above overwrites, so a row that differs from what is now stored contradicts an earlier one.
     if let Some(clash) = import::first_owner_clash(connection, &links, &subscriptions).await? {
