@@ -10,7 +10,7 @@ use oncepaid_store::{
     events::{self, NewEvent, Recorded},
 };
 use tokio::{
-    sync::{OwnedSemaphorePermit, mpsc, oneshot},
+    sync::{Notify, OwnedSemaphorePermit, mpsc, oneshot},
     task::{JoinHandle, JoinSet},
 };
 
@@ -32,6 +32,8 @@ struct Waiting {
 
 pub struct Recorder {
     queue: mpsc::Sender<Waiting>,
+    /// Calls for a second write. Until then, arrivals do not wake a writer that is busy.
+    crowded: Arc<Notify>,
 }
 
 impl Recorder {
@@ -44,7 +46,9 @@ impl Recorder {
         let db = Db::new(&settings.database.database_url, "oncepaid-ingest", Purpose::Service, WRITERS as u32)?;
         let writer = Writer { db: db.within(DEADLINE), publisher, failure_log: Throttle::default() };
         let (queue, waiting) = mpsc::channel(settings.max_waiting_events.get().into());
-        Ok((Self { queue }, tokio::spawn(write_batches(Arc::new(writer), waiting, checked))))
+        let crowded = Arc::new(Notify::new());
+        let writing = tokio::spawn(write_batches(Arc::new(writer), waiting, crowded.clone(), checked));
+        Ok((Self { queue, crowded }, writing))
     }
 
     /// Succeeds only after the commit. Dropping the future cannot leave an event without its job.
@@ -55,6 +59,9 @@ impl Recorder {
     ) -> Result<Recorded, Problem> {
         let (reply, outcome) = oneshot::channel();
         self.queue.try_send(Waiting { event, memory_share, reply }).map_err(|_| Problem::overloaded())?;
+        if self.queue.max_capacity() - self.queue.capacity() >= MIN_OVERLAPPING_EVENTS {
+            self.crowded.notify_one();
+        }
         match tokio::time::timeout(DEADLINE, outcome).await {
             Ok(Ok(recorded)) => Ok(recorded),
             _ => Err(Problem::database_unavailable()),
@@ -62,21 +69,26 @@ impl Recorder {
     }
 }
 
-async fn write_batches(writer: Arc<Writer>, mut waiting: mpsc::Receiver<Waiting>, checked: Checked) {
+async fn write_batches(
+    writer: Arc<Writer>,
+    mut waiting: mpsc::Receiver<Waiting>,
+    crowded: Arc<Notify>,
+    checked: Checked,
+) {
     checked.wait().await;
     let mut writes = JoinSet::new();
-    let mut batch = Vec::new();
     loop {
-        let room = MAX_BATCH_EVENTS - batch.len();
-        tokio::select! {
-            Some(written) = writes.join_next() => written.expect("a write does not panic"),
-            1.. = waiting.recv_many(&mut batch, room), if writes.len() < WRITERS => {}
-            else => return,
+        while writes.len() == WRITERS || !writes.is_empty() && waiting.len() < MIN_OVERLAPPING_EVENTS {
+            tokio::select! {
+                Some(written) = writes.join_next() => written.expect("a write does not panic"),
+                () = crowded.notified(), if writes.len() < WRITERS => {}
+            }
         }
-        let enough = if writes.is_empty() { 1 } else { MIN_OVERLAPPING_EVENTS };
-        if batch.len() >= enough {
-            writes.spawn(writer.clone().write(std::mem::take(&mut batch)));
+        let mut batch = Vec::new();
+        if waiting.recv_many(&mut batch, MAX_BATCH_EVENTS).await == 0 {
+            return;
         }
+        writes.spawn(writer.clone().write(batch));
     }
 }
 
