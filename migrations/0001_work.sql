@@ -73,9 +73,10 @@ create table oncepaid.jobs (
     created_at      timestamptz not null default now(),
     check (run_at is not null or reason_code is not null)
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000, vacuum_truncate = false);
-create index jobs_due on oncepaid.jobs (lane, run_at);
+-- Without deduplication, a scan can mark each finished job's entry as dead and pass it cheaply from then on.
+create index jobs_due on oncepaid.jobs (lane, run_at) with (deduplicate_items = off);
+create index jobs_listable on oncepaid.jobs (subject_created) with (deduplicate_items = off) where lane = 'sessions';
 create index jobs_by_subject on oncepaid.jobs (subject);
-create index jobs_listable on oncepaid.jobs (subject_created) where lane = 'sessions';
 
 -- Whether a job is still being tried, but may need a person. A refused key spends no attempt, yet counts.
 create function oncepaid.is_failing(j oncepaid.jobs) returns boolean language sql immutable

@@ -73,6 +73,7 @@ impl Session {
 
 pub struct ListedSession {
     pub id: String,
+    pub created: i64,
     /// None when it takes further calls to know them.
     pub facts: Option<OrderFacts>,
 }
@@ -109,7 +110,11 @@ impl Client {
             ("expand[]", "data.payment_intent.latest_charge"),
         ];
         let page: List<Session> = self.page(SESSIONS, "", &query, after).await?;
-        let listed = |session: Session| ListedSession { id: session.id.clone(), facts: session.into_whole_facts() };
+        let listed = |session: Session| ListedSession {
+            id: session.id.clone(),
+            created: session.created,
+            facts: session.into_whole_facts(),
+        };
         Ok(SessionPage { sessions: page.data.into_iter().map(listed).collect(), has_more: page.has_more })
     }
 

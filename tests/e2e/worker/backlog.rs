@@ -97,6 +97,23 @@ async fn a_window_of_other_peoples_sessions_is_left() {
 }
 
 #[tokio::test]
+async fn a_window_skips_a_stretch_in_which_nothing_waits() {
+    let mut system = shop("20").await;
+    let now = system.stripe.now();
+    let sell_from = |ago: i64, count: i64, checkout: &dyn Fn(i64) -> Checkout| -> Vec<Sale> {
+        (0..count).map(|n| system.stripe.checkout(checkout(n).created(now - ago + n / 5))).collect()
+    };
+    let mut sales = sell_from(500, 45, &|n| buyer(n as usize));
+    sell_from(400, 600, &|_| pack("another_app"));
+    sales.extend(sell_from(100, 5, &|n| buyer(45 + n as usize)));
+    deliver(&system, &sales).await;
+    system.start_worker(&[]).await;
+    assert_each_granted_once(&system, 50).await;
+    assert_eq!(system.stripe.calls(LISTS), 2);
+    assert!(system.stripe.calls(RETRIEVES) < 20);
+}
+
+#[tokio::test]
 async fn a_buyer_takes_their_session_from_a_window_that_is_waiting_for_its_page() {
     let mut system = shop("20").await;
     let sales = sell(&system, 150, buyer);

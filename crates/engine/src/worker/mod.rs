@@ -4,7 +4,7 @@ mod chores;
 mod context;
 mod inbox;
 mod runner;
-mod window_size;
+mod window_bounds;
 mod windows;
 
 use std::sync::Arc;

@@ -13,7 +13,8 @@ use oncepaid_stripe::{Client, Error};
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::{Context, runner, window_size};
+use super::window_bounds::{self, WORTH_A_PAGE};
+use super::{Context, runner};
 use crate::budget::Urgency;
 use crate::lease::Lease;
 use crate::pipeline::{self, Step, Unit};
@@ -21,8 +22,6 @@ use crate::pipeline::{self, Step, Unit};
 /// Windows at once in the whole fleet. Stripe limits concurrent requests, so one that it throttles is left out.
 const SLOTS: [&str; 5] = ["list:1", "list:2", "list:3", "list:4", "list:5"];
 const MOST_IN_WINDOW: usize = 5000;
-/// A list costs Stripe far more than a retrieve, so it has to settle at least this many to be worth a call.
-const WORTH_A_PAGE: usize = 20;
 /// Slower than this, and five lists at once are little better than single reads.
 const SLOW_PAGE: Duration = Duration::from_secs(6);
 const SLOT_POLL: Duration = Duration::from_millis(100);
@@ -107,21 +106,21 @@ pub(super) async fn run(context: Arc<Context>) {
 
 async fn open(context: &Context, lease: &Lease, just_opened: bool) -> oncepaid_store::Result<Opening> {
     // A second's worth of single reads.
-    let backlog = (context.stripe_rps as usize).clamp(WORTH_A_PAGE, window_size::LARGEST);
+    let backlog = (context.stripe_rps as usize).clamp(WORTH_A_PAGE, window_bounds::LARGEST);
     let opening = context.db.transact(async |transaction| {
         jobs::lock_listable(transaction).await?;
         let slot = claims::claim_any(transaction, &SLOTS, lease.token, LEASE).await?;
         if slot.is_none() && just_opened {
             return Ok(Opening::NoSlot);
         }
-        let later = if slot.is_some() { (SLOTS.len() - 1) * window_size::LARGEST } else { 0 };
-        let waiting = jobs::earliest_listable(transaction, window_size::LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
+        let later = if slot.is_some() { (SLOTS.len() - 1) * window_bounds::LARGEST } else { 0 };
+        let waiting = jobs::earliest_listable(transaction, window_bounds::LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
         if waiting.ids.len() < backlog {
             claims::release(transaction, slot.as_slice(), lease.token, &[]).await?;
             return Ok::<_, oncepaid_store::Error>(Opening::NoBacklog);
         }
         let Some(slot) = slot else { return Ok(Opening::NoSlot) };
-        let ids = &waiting.ids[..window_size::next(&waiting.created, waiting.later as usize, SLOTS.len())];
+        let ids = &waiting.ids[..window_bounds::size(&waiting.created, waiting.later as usize, SLOTS.len())];
         let taken = claims::take(transaction, &Lane::Sessions, Wanted::Listed(ids), lease.token).await?;
         Ok(Opening::Window(slot, Unit::group(taken)))
     });
@@ -179,16 +178,20 @@ async fn list(
     // An event of the other mode is decided without a read.
     let other_mode = waiting.extract_if(|_, unit| unit.request.livemode == Some(!stripe.is_live()));
     singly.extend(other_mode.map(|(_, unit)| unit));
-    let created = || waiting.values().flat_map(Unit::specs).filter_map(|job| job.subject_created);
-    let Some((first, last)) = created().min().zip(created().max()).filter(|_| waiting.len() >= WORTH_A_PAGE) else {
+    let created = |waiting: &HashMap<String, Unit>| -> Vec<i64> {
+        waiting.values().filter_map(|unit| unit.specs().find_map(|job| job.subject_created)).collect()
+    };
+    let Some(mut last) = created(waiting).into_iter().max().filter(|_| waiting.len() >= WORTH_A_PAGE) else {
         return Ok(());
     };
+    let first = created(waiting).into_iter().fold(last, i64::min);
     let mut cursor: Option<String> = None;
     loop {
         let asked_at = Instant::now();
         let page = stripe.sessions_created(first, last, cursor.as_deref()).await?;
         let slow = asked_at.elapsed() > SLOW_PAGE;
-        cursor = page.sessions.last().map(|session| session.id.clone());
+        let Some((newest, oldest)) = page.sessions.first().zip(page.sessions.last()) else { return Ok(()) };
+        let (covered, oldest_id) = (oldest.created..=newest.created, oldest.id.clone());
         let mut ready = Vec::new();
         for session in page.sessions {
             match (waiting.remove(&session.id), session.facts) {
@@ -196,14 +199,16 @@ async fn list(
                 (unit, _) => singly.extend(unit),
             }
         }
-        let paid_off = ready.len() >= WORTH_A_PAGE;
+        let next = window_bounds::next_page(created(waiting), covered.clone(), ready.len());
         // The receiver lives as long as this window.
         let _ = pages.send(ready).await;
         if slow {
             context.listing.pause(Duration::from_mins(1), &"Stripe's list is slow");
         }
-        if slow || !paid_off || !page.has_more || waiting.is_empty() {
-            return Ok(());
+        match next.filter(|_| page.has_more && !slow) {
+            Some(second) if second < *covered.start() => (last, cursor) = (second, None),
+            Some(_) => cursor = Some(oldest_id),
+            None => return Ok(()),
         }
     }
 }
