@@ -53,7 +53,7 @@ async fn backlogs(system: &mut System) {
     print("drain", &loads::drain(system, BACKLOG, stretch(0), pack).await);
     let (stored, logged) = (stored_bytes(system).await - stored_before, logged(system).await - logged_before);
     print("storage", &[("bytes an order", stored / BACKLOG as f64), ("of log", logged / BACKLOG as f64)]);
-    // The first change to a page after a checkpoint logs all of it, and the first drain paid for that.
+    // The first change to a page after a checkpoint logs all of it, and the first drain paid for most of that.
     print("drain, again", &loads::drain(system, BACKLOG, stretch(1), pack).await);
     let hundred_items = |user: &str| (1..100).fold(pack(user), |checkout, _| checkout.item("price_pack", 1));
     print("drain, 100 items an order", &loads::drain(system, 500, stretch(2), hundred_items).await);
