@@ -55,9 +55,9 @@ impl Database {
         self.value(&format!("select count(*) from {from}")).await.as_u64().expect("a count")
     }
 
-    pub async fn until_a_lock_is_awaited(&self) {
+    pub async fn until_blocked(&self, sessions: u64) {
         let waiting = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-        crate::until("a session waits for a lock", async || self.count(waiting).await > 0).await;
+        crate::until("enough sessions wait for a lock", async || self.count(waiting).await >= sessions).await;
     }
 
     async fn json_rows(&self, sql: &str) -> Vec<Value> {

@@ -1,7 +1,7 @@
 //! The token, the API's isolation from webhooks, and its OpenAPI document.
 
 use futures_util::future::join_all;
-use oncepaid_devkit::{API_TOKEN, System, send, until};
+use oncepaid_devkit::{API_TOKEN, System, send};
 use oncepaid_sim::Checkout;
 use reqwest::Method;
 use serde_json::json;
@@ -52,18 +52,14 @@ async fn stuck_licence_checks_and_app_calls_hold_up_nothing_above_them() {
     let system = System::builder().workers(0).start().await;
     let mut locks = system.db.pool.begin().await.unwrap();
     sqlx::raw_sql("lock oncepaid.license_keys").execute(&mut *locks).await.unwrap();
-    let stuck = async |count| {
-        let waiting = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-        until("the pool is stuck", async || system.db.count(waiting).await >= count).await;
-    };
     let validate = || system.http.post(format!("{}/v1/licenses/validate", system.ingests[0].url));
     let mut calls: Vec<_> = (0..20).map(|_| tokio::spawn(send(validate().json(&json!({"key": "K"}))))).collect();
-    stuck(1).await;
+    system.db.until_blocked(1).await;
     let spend = system.api(Method::POST, "/v1/users/u_1/credits/spend").header("idempotency-key", "k");
     assert_eq!(send(spend.json(&json!({"amount": 1}))).await.0, 402);
 
     calls.extend((0..20).map(|_| tokio::spawn(send(system.api(Method::GET, "/v1/users/u_1")))));
-    stuck(5).await;
+    system.db.until_blocked(5).await;
     system.buy(Checkout::of("price_pack")).await;
     assert!(calls.iter().all(|call| !call.is_finished()), "the webhook was answered while they were stuck");
     drop(locks);

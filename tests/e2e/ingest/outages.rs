@@ -53,7 +53,7 @@ async fn sigterm_lets_a_delivery_in_flight_finish() {
     let mut system = ingest_only().await;
     let stall = stall_writes(&system).await;
     let delivery = tokio::spawn(send(system.webhook(event("evt_1"))));
-    system.db.until_a_lock_is_awaited().await;
+    system.db.until_blocked(1).await;
 
     let mut ingest = system.ingests.remove(0);
     let url = ingest.url.clone();

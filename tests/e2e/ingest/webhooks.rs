@@ -61,7 +61,7 @@ async fn events_that_are_stored_together_each_keep_their_own_body() {
     let stall = stall_writes(&system).await;
     let sent = [&events[10..], &Vec::from_iter((0..10).map(|n| event(n, "changed")))].concat();
     tokio::join!(join_all(sent.iter().map(post)), async {
-        system.db.until_a_lock_is_awaited().await;
+        system.db.until_blocked(1).await;
         drop(stall);
     });
 

@@ -92,7 +92,7 @@ async fn a_window_of_other_peoples_sessions_is_left() {
     deliver(&system, &sell(&system, 100, buyer)).await;
     system.start_worker(&[]).await;
     assert_each_granted_once(&system, 100).await;
-    assert!((1..=2).contains(&system.stripe.calls(LISTS)), "one page for each window");
+    assert_eq!(system.stripe.calls(LISTS), 1);
     assert_eq!(system.balance("another_app").await, 0);
 }
 

@@ -21,7 +21,7 @@ async fn a_spend_between_a_workers_read_and_its_write_is_kept() {
         let mut app_transaction = system.db.pool.begin().await.unwrap();
         sqlx::raw_sql(change).execute(&mut *app_transaction).await.unwrap();
         let sale = system.buy(pack(user)).await;
-        system.db.until_a_lock_is_awaited().await;
+        system.db.until_blocked(1).await;
         app_transaction.commit().await.unwrap();
 
         expect(&system, &sale.id, "fulfilled").await;
@@ -60,7 +60,7 @@ async fn a_worker_that_waits_for_an_import_holds_no_user() {
     let mut import = system.db.pool.begin().await.unwrap();
     sqlx::raw_sql("insert into oncepaid.customers values ('cus_1', 'ann')").execute(&mut *import).await.unwrap();
     let sale = system.buy(pack("ann").customer("cus_1")).await;
-    system.db.until_a_lock_is_awaited().await;
+    system.db.until_blocked(1).await;
     let open_balance = "set local lock_timeout = '500ms'; select oncepaid.adjust_credits('ann', 5, 'opening', null)";
     sqlx::raw_sql(open_balance).execute(&mut *import).await.unwrap();
     import.commit().await.unwrap();
