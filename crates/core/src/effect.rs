@@ -54,5 +54,8 @@ pub enum StripeWrite {
         customer: Option<String>,
         currency: Option<String>,
         amount: i64,
+        /// It takes back what an earlier order gave, and so reverses nothing of this one's.
+        #[serde(default)]
+        for_unused_time: bool,
     },
 }

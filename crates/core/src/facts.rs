@@ -1,19 +1,16 @@
 //! What Stripe says now. Statuses stay as Stripe spelled them, so that the rules decide what an unknown one means.
 
-use crate::Metadata;
+use crate::time::Interval;
+use crate::{Kind, Metadata, Subject};
 
 /// Everything read for one subject.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    pub order: Option<Observed>,
+    pub order: Option<OrderFacts>,
     /// Read while holding the subscription's claim.
     pub subscription: Option<SubscriptionFacts>,
-}
-
-#[derive(Clone, Debug)]
-pub enum Observed {
-    Read(Box<OrderFacts>),
-    Unreadable { id: String, why: Unreadable },
+    /// In place of both, when Stripe will not show the subject.
+    pub unreadable: Option<(Subject, Unreadable)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +36,8 @@ pub struct OrderFacts {
     pub amount_total: Option<i64>,
     pub items: Vec<Line>,
     pub payments: Vec<Payment>,
+    /// What credit notes have given back, apart from the refunds that they made. None if they were not looked for.
+    pub amount_credited: Option<i64>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,14 +47,29 @@ pub struct SessionState {
     pub payment_status: String,
 }
 
+/// A subscription's invoice.
 #[derive(Clone, Debug, Default)]
 pub struct InvoiceFacts {
+    pub id: String,
     pub status: Option<String>,
+    pub cause: Cause,
+    pub created: i64,
     pub paid_at: Option<i64>,
-    /// Its lines that bill a period.
-    pub billed: Vec<Line>,
-    /// The same lines of the subscription's invoices that were paid before it, for the same periods.
-    pub billed_earlier: Vec<Line>,
+    /// Only for an invoice that is sent to the buyer, and not charged.
+    pub due_at: Option<i64>,
+    /// What the buyer was asked for, by any means of payment.
+    pub total: i64,
+    pub lines: Vec<Line>,
+}
+
+/// Why Stripe made an invoice.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cause {
+    Start,
+    Renewal,
+    Change,
+    #[default]
+    Other,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -73,8 +87,9 @@ pub struct Price {
     pub lookup_key: Option<String>,
     pub metadata: Metadata,
     pub unit_amount: Option<i64>,
-    /// No less than one billing period; none for a one-time price.
-    pub interval_secs: Option<i64>,
+    /// None for a one-time price.
+    pub interval: Option<Interval>,
+    pub metered: bool,
 }
 
 /// A line of a session or an invoice, or an item of a subscription.
@@ -99,6 +114,7 @@ pub struct Period {
     pub end: i64,
     /// Whether the line gives back unused time. On a free price it does so with no negative amount.
     pub credited: bool,
+    pub prorated: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -113,11 +129,19 @@ pub struct Charge {
     pub id: String,
     pub created: i64,
     pub paid: bool,
+    /// What was captured, which may be less than was authorised.
     pub amount: i64,
     pub amount_refunded: i64,
     pub refunded: bool,
     pub refunds: Vec<Refund>,
-    pub dispute_statuses: Vec<String>,
+    pub disputes: Vec<Dispute>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Dispute {
+    pub status: String,
+    /// Whether the card network settled it by repaying the buyer.
+    pub is_resolution: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -131,11 +155,16 @@ pub struct SubscriptionFacts {
     pub id: String,
     pub status: String,
     pub created: i64,
+    pub livemode: bool,
+    pub trial_start: Option<i64>,
+    /// Of its own trial or of an item's, whichever is later.
     pub trial_end: Option<i64>,
     pub latest_invoice_id: Option<String>,
     pub customer_id: Option<String>,
     pub metadata: Metadata,
     pub items: Vec<Line>,
+    /// Newest first, as far back as they [matter](Self::needs_none_before). None if they were not read.
+    pub invoices: Option<Vec<InvoiceFacts>>,
     /// The Checkout Session that began it. Not looked for once the recorded subscription has all that it gives.
     pub origin: Option<Origin>,
 }
@@ -147,33 +176,74 @@ pub struct Origin {
 }
 
 impl Facts {
-    pub fn read_order(&self) -> Option<&OrderFacts> {
-        match &self.order {
-            Some(Observed::Read(order)) => Some(order),
-            _ => None,
-        }
+    pub fn order_id(&self) -> Option<&str> {
+        self.order.as_ref().map(|order| order.id.as_str()).or(self.unreadable_id(&[Kind::Session, Kind::Invoice]))
     }
 
-    pub fn order_id(&self) -> Option<&str> {
-        self.order.as_ref().map(|observed| match observed {
-            Observed::Read(order) => order.id.as_str(),
-            Observed::Unreadable { id, .. } => id.as_str(),
-        })
+    pub fn subscription_id(&self) -> Option<&str> {
+        let read = self.subscription.as_ref().map(|subscription| subscription.id.as_str());
+        read.or(self.unreadable_id(&[Kind::Subscription]))
+    }
+
+    fn unreadable_id(&self, kinds: &[Kind]) -> Option<&str> {
+        let (subject, _) = self.unreadable.as_ref()?;
+        kinds.contains(&subject.kind).then_some(&subject.id)
     }
 
     pub fn customer_id(&self) -> Option<&str> {
-        let of_order = self.read_order().and_then(|order| order.buyer.customer_id.as_deref());
+        let of_order = self.order.as_ref().and_then(|order| order.buyer.customer_id.as_deref());
         of_order.or(self.subscription.as_ref().and_then(|subscription| subscription.customer_id.as_deref()))
     }
 
     /// Every price that the catalog will be asked about.
     pub fn prices(&self) -> impl Iterator<Item = &Price> {
-        let order = self.read_order().into_iter();
-        let invoice = order.clone().flat_map(|order| &order.invoice);
-        order
-            .flat_map(|order| &order.items)
-            .chain(invoice.flat_map(|invoice| invoice.billed.iter().chain(&invoice.billed_earlier)))
-            .chain(self.subscription.iter().flat_map(|subscription| &subscription.items))
-            .filter_map(|line| line.price.as_ref())
+        let of_order = self
+            .order
+            .iter()
+            .flat_map(|order| order.items.iter().chain(order.invoice.iter().flat_map(|invoice| &invoice.lines)));
+        of_order.filter_map(|line| line.price.as_ref()).chain(self.subscription.iter().flat_map(|it| it.prices()))
+    }
+}
+
+impl SubscriptionFacts {
+    /// Those of its items and its invoices.
+    pub fn prices(&self) -> impl Iterator<Item = &Price> {
+        let billed = self.invoices.iter().flatten().flat_map(|invoice| &invoice.lines);
+        self.items.iter().chain(billed).filter_map(|line| line.price.as_ref())
+    }
+
+    pub fn has_ended(&self) -> bool {
+        matches!(self.status.as_str(), "canceled" | "incomplete_expired")
+    }
+}
+
+impl InvoiceFacts {
+    pub fn is_paid(&self) -> bool {
+        self.status.as_deref() == Some("paid")
+    }
+
+    /// The lines that bill a number of units for a time, unlike invoice items and metered use.
+    pub fn licensed(&self) -> impl Iterator<Item = (&Line, &Period)> + Clone {
+        self.lines.iter().filter(|line| !line.is_metered()).filter_map(|line| Some((line, line.period.as_ref()?)))
+    }
+}
+
+impl Line {
+    /// A discount or unused time.
+    pub fn is_credit(&self) -> bool {
+        self.amount < 0 || self.period.as_ref().is_some_and(|period| period.credited)
+    }
+
+    pub fn is_metered(&self) -> bool {
+        self.price.as_ref().is_some_and(|price| price.metered)
+    }
+
+    /// The subscription item that it is, or bills.
+    pub fn item_id(&self) -> Option<&str> {
+        self.period.as_ref()?.item_id.as_deref()
+    }
+
+    pub fn price_id(&self) -> Option<&str> {
+        self.price.as_ref().map(|price| price.id.as_str())
     }
 }

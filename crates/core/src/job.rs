@@ -91,11 +91,12 @@ pub enum Kind {
     Session,
     Invoice,
     Subscription,
-    // These four only lead to a session or an invoice.
+    // These five only lead to a session or an invoice.
     PaymentIntent,
     Charge,
     Refund,
     Dispute,
+    CreditNote,
     /// An event, for the `stripe:<type>` hooks.
     Event,
     /// One hook's effects about one subject, delivered in order.
@@ -123,7 +124,7 @@ impl Subject {
 pub enum Source {
     Webhook,
     Buyer,
-    /// A refund or a dispute.
+    /// A refund, a dispute or a credit note.
     Reversal,
     /// A replay by selector.
     Replay,

@@ -8,6 +8,7 @@ pub mod effect;
 pub mod facts;
 mod job;
 mod keys;
+pub mod mode;
 pub mod money;
 pub mod notice;
 pub mod order;
@@ -24,7 +25,7 @@ pub use job::{Job, Kind, Lane, NewJob, Queue, Source, Subject};
 pub use keys::Keys;
 pub use outbox::{Outbox, StripeEvent};
 pub use outcome::{Outcome, Reason};
-pub use plan::{Changes, OrderChange, Recorded, Request, Rules, disputed, likely_user, plan};
+pub use plan::{Changes, OrderChange, Recorded, Refused, Request, Rules, disputed, likely_user, plan};
 pub use wallet::Wallets;
 
 pub type Metadata = std::collections::BTreeMap<String, String>;

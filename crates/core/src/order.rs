@@ -70,7 +70,12 @@ pub struct Order {
     pub writes: i32,
     pub currency: Option<String>,
     pub amount_total: Option<i64>,
+    /// By refunds and credit notes.
     pub amount_refunded: i64,
+    /// The part of that which no refund of a charge accounts for.
+    pub amount_credited: i64,
+    /// How many of its terms' credits are taken back. See [`Order::credits_given`].
+    pub credits_withheld: Option<i64>,
     pub metadata: Metadata,
     pub items: Vec<Item>,
     pub paid_at: Option<DateTime<Utc>>,
@@ -81,6 +86,12 @@ impl Order {
     /// Whether the buyer has ever had what they paid for, from oncepaid or from the previous handler.
     pub fn was_served(&self) -> bool {
         self.fulfilled_at.is_some() || self.imported
+    }
+
+    /// What it adds to its user's credits now, expiry aside. None until its terms have been applied.
+    pub fn credits_given(&self) -> Option<i64> {
+        let withheld = self.credits_withheld.or(self.fulfilled_at.and(Some(0)))?;
+        Some(self.terms.as_ref()?.credits - withheld)
     }
 }
 
@@ -103,8 +114,13 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {
-    /// Allowances included.
+    /// With the allowances, and less the unused time, so it may be negative.
     pub credits: i64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub unused_time: Option<UnusedTime>,
+    /// Whether it has the user's one set of trial credits.
+    #[serde(skip_serializing_if = "is_default")]
+    pub trial: bool,
     #[serde(skip_serializing_if = "is_default")]
     pub allowances: Vec<AllowanceTerms>,
     #[serde(skip_serializing_if = "is_default")]
@@ -115,7 +131,23 @@ pub struct Terms {
     pub deliverables: Vec<Deliverable>,
 }
 
-/// Credits that last for one billing period.
+impl Terms {
+    /// What it grants before the unused time is taken off.
+    pub fn gross_credits(&self) -> i64 {
+        self.credits + self.unused_time.map_or(0, |unused| unused.credits)
+    }
+}
+
+/// The negative net of an invoice's prorations.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct UnusedTime {
+    /// Positive.
+    pub credits: i64,
+    /// When the time that was given back begins.
+    pub from: i64,
+}
+
+/// Credits that last until the next period's are granted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AllowanceTerms {
     pub credits: i64,

@@ -83,6 +83,7 @@ impl<'a> Outbox<'a> {
                     customer: order.customer_id.clone(),
                     currency: order.currency.clone(),
                     amount: change.customer_credit,
+                    for_unused_time: order.terms.as_ref().is_some_and(|terms| terms.customer_credit < 0),
                 };
                 self.stage_json(CUSTOMER_CREDIT_HOOK, Transport::Stripe, &about, &write);
             }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use oncepaid_core::config::Email;
 use oncepaid_core::{Config, Keys, Rules};
 use oncepaid_service::settings::{describe_key, secret};
 use oncepaid_store::installation::Installation;
@@ -48,7 +49,6 @@ pub struct ConfigArgs {
 }
 
 impl ConfigArgs {
-    /// A missing file is an error: with no catalog, orders would be fulfilled and grant nothing.
     pub fn load(&self) -> Result<Config> {
         let place = self.config.display();
         let text = std::fs::read_to_string(&self.config).map_err(|error| match error.kind() {
@@ -70,8 +70,9 @@ impl ConfigArgs {
 pub fn rules(config: Config, installation: &Installation, stripe: &StripeArgs) -> Rules {
     let keys = Keys::new(installation.secret.expose_secret());
     let key = stripe.stripe_secret_key.as_ref().map(ExposeSecret::expose_secret);
-    let Config { products, user_from, only_metadata, unmatched, .. } = &config;
-    let inputs = format!("{:?}", (env!("CARGO_PKG_VERSION"), key, products, user_from, only_metadata, unmatched));
+    // Where the templates are differs from host to host, and changes no plan.
+    let email = config.email.clone().map(|email| Email { text_template: None, html_template: None, ..email });
+    let inputs = format!("{:?}", (env!("CARGO_PKG_VERSION"), key, Config { email, ..config.clone() }));
     let digest = Sha256::digest(inputs)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
-    Rules { config, cutover: installation.cutover, keys, digest }
+    Rules { config, keys, digest }
 }

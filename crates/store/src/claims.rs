@@ -52,15 +52,15 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
                 Row,
                 "with wanted as materialized (
                      select subject from oncepaid.jobs job
-                     where (select expires_at > now() and not (yields and $3) from oncepaid.claims
+                     where (select expires_at > now() and not (may_be_taken_over and $3) from oncepaid.claims
                             where subject = job.subject) is not true and " + $which + r#"
                  ), claimed as (
-                     insert into oncepaid.claims as claim (subject, token, expires_at, yields)
+                     insert into oncepaid.claims as claim (subject, token, expires_at, may_be_taken_over)
                      select subject, $1, now() + make_interval(secs => $2), $4
                      from (select distinct subject from wanted order by subject) once
                      on conflict (subject) do update
-                         set token = excluded.token, expires_at = excluded.expires_at, yields = excluded.yields
-                         where claim.expires_at <= now() or (claim.yields and $3)
+                         set token = excluded.token, expires_at = excluded.expires_at, may_be_taken_over = excluded.may_be_taken_over
+                         where claim.expires_at <= now() or (claim.may_be_taken_over and $3)
                      returning subject,
                                set_config('synchronous_commit', coalesce($5, current_setting('synchronous_commit')), true)
                  )
@@ -121,7 +121,7 @@ pub async fn claim_any(
          select name, $2, now() + make_interval(secs => $3) from unnest($1::text[]) name
          where (select token <> $2 and expires_at > now() from oncepaid.claims where subject = name) is not true
          limit 1
-         on conflict (subject) do update set token = excluded.token, expires_at = excluded.expires_at, yields = false
+         on conflict (subject) do update set token = excluded.token, expires_at = excluded.expires_at, may_be_taken_over = false
              where claim.token = excluded.token or claim.expires_at <= now()
          returning subject",
         names as _,

@@ -1,20 +1,72 @@
-//! Which workers are alive.
+//! Which workers are alive, and whose config the fleet plans by.
 
+use oncepaid_core::Lane;
+use oncepaid_core::mode::Served;
 use sqlx::PgConnection;
 
 use crate::Result;
 
-pub async fn heartbeat(connection: &mut PgConnection, id: i64, name: &str, version: &str) -> Result<()> {
-    sqlx::query!(
-        "insert into oncepaid.workers (id, name, version) values ($1, $2, $3)
-         on conflict (id) do update set seen_at = now()",
-        id,
-        name,
-        version,
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub id: i64,
+    pub name: String,
+    pub version: &'static str,
+    pub config_digest: String,
+}
+
+#[derive(Debug)]
+pub struct Fleet {
+    pub plans_by: Option<String>,
+    /// Whether a live worker that started later has another config.
+    pub is_outranked: bool,
+    pub served: Served,
+}
+
+/// Says that the worker is alive, and gives its view of the fleet.
+pub async fn heartbeat(connection: &mut PgConnection, worker: &Member) -> Result<Fleet> {
+    let row = sqlx::query!(
+        r#"with own as (
+               insert into oncepaid.workers (id, name, version, config_digest) values ($1, $2, $3, $4)
+               on conflict (id) do update set seen_at = now() returning started_at
+           )
+           select plans_by, served_test, served_live,
+                  coalesce((select config_digest <> $4 from oncepaid.workers w, own
+                            where seen_at > now() - interval '10 seconds' and (w.started_at, id) > (own.started_at, $1)
+                              and config_digest is not null
+                            order by w.started_at desc, id desc limit 1), false) as "is_outranked!"
+           from oncepaid.installation where only_row"#,
+        worker.id,
+        worker.name,
+        worker.version,
+        worker.config_digest,
     )
-    .execute(connection)
+    .fetch_one(connection)
     .await?;
-    Ok(())
+    let served = Served { test: row.served_test, live: row.served_live };
+    Ok(Fleet { plans_by: row.plans_by, is_outranked: row.is_outranked, served })
+}
+
+/// Makes the worker's config the fleet's, unless that has changed since it was `seen`. Jobs that were held for the
+/// wrong key run again.
+pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fleet) -> Result<bool> {
+    let taken = sqlx::query_scalar!(
+        r#"with changed as (
+               update oncepaid.installation set plans_by = $1
+               where only_row and (plans_by = $1 or plans_by is not distinct from $2 and (served_test, served_live) = ($3, $4))
+               returning 1
+           ), woken as (
+               update oncepaid.jobs set run_at = now()
+               where lane = any($5) and run_at is null and reason_code in ('live_event', 'not_found')
+                 and exists(select from changed)
+           )
+           select exists(select from changed) as "taken!""#,
+        worker.config_digest,
+        seen.plans_by,
+        seen.served.test,
+        seen.served.live,
+        &Lane::FIXED.map(String::from),
+    );
+    Ok(taken.fetch_one(connection).await?)
 }
 
 pub async fn leave(connection: &mut PgConnection, id: i64) -> Result<()> {

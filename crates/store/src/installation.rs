@@ -1,6 +1,7 @@
 //! Migrations, and the one row that describes this installation.
 
 use chrono::{DateTime, Utc};
+use oncepaid_core::mode::Served;
 use secrecy::SecretSlice;
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
@@ -12,6 +13,7 @@ pub struct Installation {
     pub cutover: DateTime<Utc>,
     pub installed_at: DateTime<Utc>,
     pub secret: SecretSlice<u8>,
+    pub served: Served,
 }
 
 /// The history lives in our schema, apart from the user's own sqlx migrations.
@@ -67,9 +69,20 @@ pub(crate) async fn verify(connection: &mut PgConnection) -> Result<Installation
         Err(error) if !error.has_sqlstate("42501") => return Err(error),
         _ => return Err(unmigrated()),
     }
-    let row = sqlx::query!("select cutover, installed_at, secret from oncepaid.installation")
-        .fetch_optional(connection)
-        .await?
-        .ok_or_else(unmigrated)?;
-    Ok(Installation { cutover: row.cutover, installed_at: row.installed_at, secret: row.secret.into() })
+    read(connection).await?.ok_or_else(unmigrated)
+}
+
+async fn read(connection: &mut PgConnection) -> Result<Option<Installation>> {
+    let row = sqlx::query!("select cutover, installed_at, secret, served_test, served_live from oncepaid.installation");
+    Ok(row.fetch_optional(connection).await?.map(|row| Installation {
+        cutover: row.cutover,
+        installed_at: row.installed_at,
+        secret: row.secret.into(),
+        served: Served { test: row.served_test, live: row.served_live },
+    }))
+}
+
+/// As it is now: `go-live` moves the cutover.
+pub async fn current(connection: &mut PgConnection) -> Result<Installation> {
+    read(connection).await?.ok_or(Error::Sql(sqlx::Error::RowNotFound))
 }

@@ -3,23 +3,20 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use oncepaid_core::facts::Facts;
+use oncepaid_core::mode::Served;
 use oncepaid_core::notice::{OrderData, UserData};
-use oncepaid_core::order::Order;
+use oncepaid_core::order::{Order, Status};
 use oncepaid_core::subscription::Subscription;
 use oncepaid_core::wallet::Wallet;
-use oncepaid_core::{Kind, Recorded, Subject, Wallets};
+use oncepaid_core::{Kind, Recorded, Refused, Subject, Wallets};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use crate::{Result, column};
 
-/// What is recorded about each of `facts`, in the same order.
-pub async fn recorded(connection: &mut PgConnection, facts: &[&Facts]) -> Result<Vec<Recorded>> {
-    Ok(recorded_with_wallets(connection, facts, &[]).await?.0)
-}
-
-/// Also the wallet of each one's user: the one on record, or else the one in its place in `likely_users`.
-pub async fn recorded_with_wallets(
+/// What is recorded about each of `facts`, in the same order. Also the wallet of each one's user: the one on record,
+/// or else the one in its place in `likely_users`.
+pub async fn recorded(
     connection: &mut PgConnection,
     facts: &[&Facts],
     likely_users: &[Option<String>],
@@ -27,28 +24,32 @@ pub async fn recorded_with_wallets(
     let prices: BTreeSet<&str> = facts.iter().flat_map(|facts| facts.prices()).map(|price| price.id.as_str()).collect();
     let rows = sqlx::query!(
         r#"select found.order as "order: Json<Order>", subscription as "subscription: Json<Subscription>",
-                  (select status = 'rejected' from oncepaid.order_records where id = subscription ->> 'first_order_id')
-                      as first_order_rejected,
+                  (select json_build_array(status, dismissed is not null) from oncepaid.order_records
+                   where id = subscription ->> 'first_order_id') as "first_order: Json<(Status, bool)>",
                   linked_user, user_id,
-                  (select to_json(w) from oncepaid.wallets w where id = user_id) as "wallet: Json<Wallet>",
+                  (select to_json(w) from oncepaid.wallet_states w where id = user_id) as "wallet: Json<Wallet>",
                   (select json_object_agg(price_id, lookup_key) from oncepaid.lookup_keys where price_id = any($5))
-                      as "lookup_keys: Json<BTreeMap<String, String>>"
-           from (
+                      as "lookup_keys: Json<BTreeMap<String, String>>",
+                  array(select t.user_id from oncepaid.trials t where is_billed and t.user_id = any(array[
+                      found.order ->> 'user_id', subscription ->> 'user_id', likely_user, linked_user])) as "had_trial!",
+                  cutover, served_test, served_live
+           from oncepaid.installation, (
                select coalesce((select to_json(o) from oncepaid.order_records o where o.invoice_id = wanted.invoice_id),
                                (select to_json(o) from oncepaid.order_records o where o.id = wanted.order_id)) as order,
-                      (select to_json(s) from oncepaid.subscriptions s where s.id = wanted.subscription_id)
+                      (select to_json(s) from oncepaid.subscription_records s where s.id = wanted.subscription_id)
                           as subscription,
                       (select user_id from oncepaid.customers where id = wanted.customer_id) as linked_user,
-                      likely_user
+                      likely_user, wanted.subscription_id is not null as is_billed
                from (select unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
                             unnest($6::text[])) wanted(order_id, invoice_id, subscription_id, customer_id, likely_user)
                offset 0
            ) found, lateral (
                select coalesce(found.order ->> 'user_id', subscription ->> 'user_id', likely_user, linked_user) as user_id
-           ) likely"#,
+           ) likely
+           where only_row"#,
         column(facts, |facts| facts.order_id()) as _,
-        column(facts, |facts| facts.read_order()?.invoice_id.as_deref()) as _,
-        column(facts, |facts| facts.subscription.as_ref().map(|subscription| subscription.id.as_str())) as _,
+        column(facts, |facts| facts.order.as_ref()?.invoice_id.as_deref()) as _,
+        column(facts, |facts| facts.subscription_id()) as _,
         column(facts, |facts| facts.customer_id()) as _,
         Vec::from_iter(prices) as _,
         likely_users as _,
@@ -61,21 +62,36 @@ pub async fn recorded_with_wallets(
         recorded.push(Recorded {
             order: row.order.map(|json| json.0),
             subscription: row.subscription.map(|json| json.0),
-            first_order_rejected: row.first_order_rejected.unwrap_or(false),
+            first_order: row.first_order.and_then(|Json((status, is_dismissed))| Refused::of(status, is_dismissed)),
             linked_user: row.linked_user,
             lookup_keys: row.lookup_keys.map(|json| json.0).unwrap_or_default(),
+            had_trial: row.had_trial.into_iter().collect(),
+            cutover: row.cutover,
+            served: Served { test: row.served_test, live: row.served_live },
         });
     }
     Ok((recorded, wallets))
 }
 
-/// The recorded order that a PaymentIntent or a charge paid for.
+/// Whether the order has grants, or a refund on its way, which a failure to read it must leave alone.
+pub async fn is_decided(connection: &mut PgConnection, id: &str) -> Result<bool> {
+    let decided = sqlx::query_scalar!(
+        r#"select exists(select from oncepaid.order_records where id = $1 and (standing is not null or refund_staged)
+                         union all select from oncepaid.order_records where session_alias = $1) as "decided!""#,
+        id,
+    );
+    Ok(decided.fetch_one(connection).await?)
+}
+
+/// The recorded order that a PaymentIntent, a charge or an invoice paid for.
 pub async fn paid_by(connection: &mut PgConnection, payment_id: &str, only_unpaid: bool) -> Result<Option<Subject>> {
     let found = sqlx::query!(
         r#"select id as "id!", invoice_id from (
                select id, invoice_id, status from oncepaid.order_records where payment_intent_id = $1
                union all
                select id, invoice_id, status from oncepaid.order_records where charge_id = $1
+               union all
+               select id, invoice_id, status from oncepaid.order_records where invoice_id = $1
                limit 1
            ) paid where not $2 or status in ('awaiting_payment', 'payment_failed')"#,
         payment_id,
@@ -93,7 +109,7 @@ pub async fn paid_by(connection: &mut PgConnection, payment_id: &str, only_unpai
 pub async fn data(connection: &mut PgConnection, id: &str) -> Result<Option<OrderData>> {
     let row = sqlx::query!(
         r#"select to_json(o) as "order!: Json<Order>",
-                  (select to_json(s) from oncepaid.subscriptions s where s.id = o.subscription_id)
+                  (select to_json(s) from oncepaid.subscription_records s where s.id = o.subscription_id)
                       as "subscription: Json<Subscription>",
                   (select version from oncepaid.users where id = o.user_id) as version,
                   array(select entitlement from oncepaid.entitlements where user_id = o.user_id order by 1)

@@ -18,7 +18,7 @@ pub async fn accounts(connection: &mut PgConnection) -> Result<Vec<String>> {
                select ''::text
                union all
                select least((select min(o.account) from oncepaid.order_records o where o.account > known.account),
-                            (select min(s.account) from oncepaid.subscriptions s where s.account > known.account))
+                            (select min(s.account) from oncepaid.subscription_records s where s.account > known.account))
                from known where account is not null
            )
            select account as "account!" from known where account <> ''"#
@@ -47,6 +47,7 @@ pub struct OrderState {
     pub status: Status,
     pub reason_code: Option<String>,
     pub amount_refunded: i64,
+    pub amount_credited: i64,
 }
 
 /// The orders that these sessions, invoices, PaymentIntents or charges belong to, by the ID given.
@@ -54,16 +55,14 @@ pub async fn orders(connection: &mut PgConnection, ids: &[&str]) -> Result<HashM
     let found = sqlx::query!(
         r#"select given as "given!", to_jsonb(found) as "state!: Json<OrderState>"
            from unnest($1::text[]) as given, lateral (
-               select status, reason_code, amount_refunded from oncepaid.order_records where id = given
-               union all
-               select status, reason_code, amount_refunded from oncepaid.order_records where session_alias = given
-               union all
-               select status, reason_code, amount_refunded from oncepaid.order_records where invoice_id = given
-               union all
-               select status, reason_code, amount_refunded from oncepaid.order_records where payment_intent_id = given
-               union all
-               select status, reason_code, amount_refunded from oncepaid.order_records where charge_id = given
-               limit 1) found"#,
+               select status, reason_code, amount_refunded, amount_credited from oncepaid.order_records where id = (
+                   select id from oncepaid.order_records where id = given
+                   union all select id from oncepaid.order_records where session_alias = given
+                   union all select id from oncepaid.order_records where invoice_id = given
+                   union all select id from oncepaid.order_records where payment_intent_id = given
+                   union all select id from oncepaid.order_records where charge_id = given
+                   limit 1)
+               offset 0) found"#,
         ids as _,
     );
     Ok(found.fetch_all(connection).await?.into_iter().map(|row| (row.given, row.state.0)).collect())
@@ -113,6 +112,7 @@ pub struct Schedule {
     pub last_reads: i64,
     /// The watermark, or else the cutover.
     pub up_to: DateTime<Utc>,
+    pub cutover: DateTime<Utc>,
     pub last_thorough_at: Option<DateTime<Utc>>,
 }
 
@@ -120,7 +120,8 @@ pub async fn schedule(connection: &mut PgConnection) -> Result<Schedule> {
     Ok(sqlx::query_as!(
         Schedule,
         r#"select now() as "now!", coalesce(reconciled_at, installed_at) as "last_at!", reconcile_reads as last_reads,
-                  greatest(reconciled_up_to, cutover) as "up_to!", reconciled_thoroughly_at as last_thorough_at
+                  greatest(reconciled_up_to, cutover) as "up_to!", cutover,
+                  reconciled_thoroughly_at as last_thorough_at
            from oncepaid.installation"#
     )
     .fetch_one(connection)

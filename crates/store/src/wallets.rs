@@ -3,32 +3,39 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use oncepaid_core::Wallets;
-use oncepaid_core::wallet::{Allowance, Wallet};
+use oncepaid_core::wallet::{Lot, Origin, Wallet};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use crate::Result;
+use crate::{Result, column};
 
-/// A user with no row has an empty wallet. The allowances are the unspent ones and those of `order_ids`.
-pub async fn read(connection: &mut PgConnection, user_ids: &BTreeSet<&str>, order_ids: &[&str]) -> Result<Wallets> {
+/// A user with no row has an empty wallet. One who is in `reached` comes with all their open lots and those of the
+/// origin there; the others with only their open allowances.
+pub async fn read(
+    connection: &mut PgConnection,
+    user_ids: &BTreeSet<&str>,
+    reached: &[(&str, &Origin)],
+) -> Result<Wallets> {
     if user_ids.is_empty() {
         return Ok(Wallets::default());
     }
     let rows = sqlx::query!(
         r#"select id as "id!", to_json(w) as "wallet!: Json<Wallet>",
-                  (select json_agg(a) from (select * from oncepaid.allowances where order_id = any($2) offset 0) a
-                   where user_id = w.id and remaining = 0) as "spent: Json<Vec<Allowance>>"
-           from oncepaid.wallets w where id = any($1)"#,
+                  (select json_agg(l) from oncepaid.lots l
+                   where w.id = any($2) and user_id = w.id
+                     and (is_open or order_id = any($3) or subscription_id = any($4))) as "lots: Json<Vec<Lot>>"
+           from oncepaid.wallet_states w where id = any($1)"#,
         Vec::from_iter(user_ids.iter().copied()) as _,
-        order_ids as _,
+        column(reached, |(user_id, _)| *user_id) as _,
+        column(reached, |(_, origin)| origin.order_id.as_str()) as _,
+        column(reached, |(_, origin)| origin.subscription_id.as_deref()) as _,
     )
     .fetch_all(connection)
     .await?;
     let mut users: BTreeMap<String, Wallet> = user_ids.iter().map(|&id| (id.to_owned(), Wallet::default())).collect();
     for row in rows {
-        let mut wallet = row.wallet.0;
-        wallet.allowances.extend(row.spent.into_iter().flat_map(|json| json.0));
-        users.insert(row.id, wallet);
+        let wallet = row.wallet.0;
+        users.insert(row.id, Wallet { lots: row.lots.map_or(wallet.lots, |json| json.0), ..wallet });
     }
     Ok(Wallets { users, ..Wallets::default() })
 }

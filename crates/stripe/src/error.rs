@@ -35,6 +35,7 @@ struct ErrorBody {
 
 #[derive(Default, Deserialize)]
 struct Detail {
+    r#type: Option<String>,
     code: Option<String>,
     message: Option<String>,
 }
@@ -51,19 +52,26 @@ impl Error {
     }
 
     pub(crate) fn from_answer(status: StatusCode, headers: &HeaderMap, body: &[u8]) -> Self {
-        let Detail { code, message } = serde_json::from_slice::<ErrorBody>(body).unwrap_or_default().error;
+        let Detail { r#type, code, message } = serde_json::from_slice::<ErrorBody>(body).unwrap_or_default().error;
         let code = code.unwrap_or_default();
         // Stripe quotes part of a key that it refuses.
         let words = message.as_deref().unwrap_or(status.canonical_reason().unwrap_or("no message")).split(' ');
         let is_key = |word: &str| word.contains("k_live_") || word.contains("k_test_") || word.contains("sk_org_");
         let message = words.map(|word| if is_key(word) { "[key]" } else { word }).collect::<Vec<_>>().join(" ");
+        // Stripe leaves the code off some 404s.
+        let is_missing = code == "resource_missing"
+            || (code.is_empty()
+                && r#type.as_deref() == Some("invalid_request_error")
+                && !message.starts_with("Unrecognized request URL"));
         let flag = |name: &str| headers.get(name).is_some_and(|value| value == "true");
         match status.as_u16() {
             429 => Self::Throttled,
             400 if code == "rate_limit" => Self::Throttled,
             status @ (401 | 403) => Self::Refused { status, message },
             // Any other 404 comes from a proxy or a wrong STRIPE_API_BASE, and says nothing about the object.
-            404 if code == "resource_missing" => Self::NotFound,
+            404 if is_missing => Self::NotFound,
+            // A list's filter names an object that the account lacks.
+            400 if code == "resource_missing" => Self::NotFound,
             status @ (400 | 402 | 422) if !flag("stripe-should-retry") => Self::Rejected { status, code, message },
             status => Self::Unavailable {
                 status: Some(status),

@@ -3,15 +3,15 @@
 use std::collections::HashMap;
 
 use oncepaid_core::Metadata;
-use oncepaid_core::facts::{Buyer, InvoiceFacts, Line, OrderFacts, Period, Price, SubscriptionFacts};
+use oncepaid_core::facts::{Buyer, Cause, InvoiceFacts, Line, OrderFacts, Period, Price, SubscriptionFacts};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::wire::{self, Link, id_of};
 use crate::{Client, Error, List, Result};
 
-/// Stripe's longest billing interval.
-const THREE_YEARS_SECS: i64 = 3 * 366 * 86_400;
+/// A sent invoice has no due date while it is a draft, which is for an hour.
+const DRAFT_DUE_SECS: i64 = 86_400;
 
 /// An invoice as first read. [`Client::invoice_facts`] reads the rest of what it takes to know it.
 #[derive(Debug, Deserialize)]
@@ -26,6 +26,10 @@ pub struct Invoice {
     currency: Option<String>,
     total: Option<i64>,
     amount_due: Option<i64>,
+    collection_method: Option<String>,
+    due_date: Option<i64>,
+    pre_payment_credit_notes_amount: Option<i64>,
+    pub(crate) post_payment_credit_notes_amount: Option<i64>,
     metadata: Option<Metadata>,
     parent: Option<InvoiceParent>,
     status_transitions: Option<Transitions>,
@@ -101,6 +105,7 @@ impl From<InvoiceLine> for Line {
         });
         let period = billing.map(|details| Period {
             credited: line.amount == 0 && details.proration_details.is_some_and(|it| it.credited_items.is_some()),
+            prorated: details.proration == Some(true),
             item_id: details.subscription_item,
             start: line.period.start,
             end: line.period.end,
@@ -126,8 +131,13 @@ impl Invoice {
         id_of(self.parent.as_ref()?.subscription_details.as_ref()?.subscription.clone())
     }
 
-    pub fn is_first(&self) -> bool {
-        self.billing_reason.as_deref() == Some("subscription_create")
+    pub fn cause(&self) -> Cause {
+        match self.billing_reason.as_deref() {
+            Some("subscription_create") => Cause::Start,
+            Some("subscription_cycle") => Cause::Renewal,
+            Some("subscription_update") => Cause::Change,
+            _ => Cause::Other,
+        }
     }
 
     pub fn paid_at(&self) -> Option<i64> {
@@ -136,9 +146,13 @@ impl Invoice {
 }
 
 /// An invoice's lines name their prices; lookup keys and metadata are on the prices themselves.
-struct Prices(HashMap<String, Price>);
+pub(crate) struct Prices(HashMap<String, Price>);
 
 impl Prices {
+    pub fn known_to(subscription: &SubscriptionFacts) -> Self {
+        Self(subscription.prices().map(|price| (price.id.clone(), price.clone())).collect())
+    }
+
     async fn fill(&mut self, stripe: &Client, lines: &mut [Line]) -> Result<()> {
         for price in lines.iter_mut().filter_map(|line| line.price.as_mut()) {
             if !self.0.contains_key(&price.id) {
@@ -159,86 +173,53 @@ impl Client {
         self.get("v1/invoices/{id}", id, &[]).await
     }
 
-    async fn lines(&self, invoice: &mut Invoice) -> Result<Vec<Line>> {
+    /// An invoice with all of its lines, and their prices.
+    pub(crate) async fn billed(&self, mut invoice: Invoice, prices: &mut Prices) -> Result<InvoiceFacts> {
         let more = ("v1/invoices/{id}/lines", invoice.id.as_str(), &[][..]);
-        Ok(self.all(more, invoice.lines.take(), |line| &line.id).await?.into_iter().map(Line::from).collect())
+        let lines = self.all(more, invoice.lines.take(), |line| &line.id).await?;
+        let mut lines: Vec<Line> = lines.into_iter().map(Line::from).collect();
+        prices.fill(self, &mut lines).await?;
+        let is_sent = invoice.collection_method.as_deref() == Some("send_invoice");
+        Ok(InvoiceFacts {
+            cause: invoice.cause(),
+            paid_at: invoice.paid_at(),
+            id: invoice.id,
+            status: invoice.status,
+            created: invoice.created,
+            due_at: is_sent.then(|| invoice.due_date.unwrap_or(invoice.created + DRAFT_DUE_SECS)),
+            total: invoice.total.unwrap_or(0) - invoice.pre_payment_credit_notes_amount.unwrap_or(0),
+            lines,
+        })
     }
 
-    /// `with_history` also reads what earlier invoices billed for the same periods, which only credits depend on.
-    pub async fn invoice_facts(
-        &self,
-        mut invoice: Invoice,
-        subscription: &SubscriptionFacts,
-        with_history: bool,
-    ) -> Result<OrderFacts> {
-        let current = subscription.items.iter().filter_map(|item| item.price.clone());
-        let mut prices = Prices(current.map(|price| (price.id.clone(), price)).collect());
-        let mut items = self.lines(&mut invoice).await?;
-        prices.fill(self, &mut items).await?;
-        let billed: Vec<Line> = items.iter().filter(|line| line.recurring).cloned().collect();
-        let mut billed_earlier = Vec::new();
-        // A first invoice paid by bank debit can be overtaken by a later one, if there is one.
-        let is_only = invoice.is_first() && subscription.latest_invoice_id.as_ref().is_none_or(|id| *id == invoice.id);
-        if with_history && !is_only && invoice.paid_at().is_some() {
-            billed_earlier = self.billed_earlier(&invoice, &billed, subscription).await?;
-            prices.fill(self, &mut billed_earlier).await?;
-        }
+    /// An invoice as an order, with its payments and what has reversed them.
+    pub async fn invoice_facts(&self, mut invoice: Invoice, subscription: &SubscriptionFacts) -> Result<OrderFacts> {
         let payments =
             if invoice.amount_due == Some(0) { Vec::new() } else { self.invoice_payments(&invoice.id).await? };
-        Ok(OrderFacts {
-            session: None,
+        let mut order = OrderFacts {
+            id: invoice.id.clone(),
             invoice_id: Some(invoice.id.clone()),
-            invoice: Some(InvoiceFacts { paid_at: invoice.paid_at(), status: invoice.status, billed, billed_earlier }),
-            id: invoice.id,
             subscription_id: Some(subscription.id.clone()),
             livemode: invoice.livemode,
             created: invoice.created,
             buyer: Buyer {
-                metadata: invoice.metadata.unwrap_or_default(),
+                metadata: invoice.metadata.take().unwrap_or_default(),
                 client_reference_id: None,
-                customer_id: id_of(invoice.customer),
-                email: invoice.customer_email,
+                customer_id: id_of(invoice.customer.take()),
+                email: invoice.customer_email.take(),
             },
-            currency: invoice.currency,
+            currency: invoice.currency.take(),
             amount_total: invoice.total,
-            items,
             payments,
-        })
-    }
-
-    /// The lines for the periods of `billed` on the invoices paid before `invoice`, in the order of payment.
-    async fn billed_earlier(
-        &self,
-        invoice: &Invoice,
-        billed: &[Line],
-        subscription: &SubscriptionFacts,
-    ) -> Result<Vec<Line>> {
-        let intervals = billed.iter().filter_map(|line| line.price.as_ref()?.interval_secs);
-        let interval = intervals.max().unwrap_or(THREE_YEARS_SECS).min(THREE_YEARS_SECS);
-        // A renewal also settles the period before it, which was first billed one interval ago.
-        let since = (invoice.created - 2 * interval).to_string();
-        let owner =
-            subscription.customer_id.as_deref().map_or(("subscription", &*subscription.id), |id| ("customer", id));
-        let query = [owner, ("status", "paid"), ("created[gte]", &since)];
-        let mut paid = self.all(("v1/invoices", "", &query), None, |other: &Invoice| &other.id).await?;
-        // The list is newest first, and the sort is stable, so payments within one second keep their order.
-        paid.reverse();
-        paid.sort_by_key(Invoice::paid_at);
-
-        let ends: Vec<i64> = billed.iter().filter_map(|line| Some(line.period.as_ref()?.end)).collect();
-        let mut earlier = Vec::new();
-        for mut other in
-            paid.into_iter().take_while(|other| other.id != invoice.id && other.paid_at() <= invoice.paid_at())
-        {
-            if other.subscription_id().as_ref() == Some(&subscription.id) {
-                let mut lines = self.lines(&mut other).await?;
-                lines.retain(|line| line.period.as_ref().is_some_and(|period| ends.contains(&period.end)));
-                lines.sort_by_key(|line| {
-                    line.amount >= 0 && line.period.as_ref().is_some_and(|period| !period.credited)
-                });
-                earlier.extend(lines);
-            }
-        }
-        Ok(earlier)
+            amount_credited: Some(self.amount_credited(&invoice).await?),
+            ..OrderFacts::default()
+        };
+        let mut read = subscription.invoices.iter().flatten();
+        let billed = match read.find(|it| it.id == invoice.id && it.status == invoice.status) {
+            Some(same) => same.clone(),
+            None => self.billed(invoice, &mut Prices::known_to(subscription)).await?,
+        };
+        (order.items, order.invoice) = (billed.lines.clone(), Some(billed));
+        Ok(order)
     }
 }

@@ -1,6 +1,7 @@
 //! The client for Stripe's API. It gives out [`oncepaid_core::facts`]; Stripe's wire types stay inside.
 
 mod client;
+mod credit_notes;
 mod error;
 mod invoices;
 mod list;
@@ -8,12 +9,14 @@ pub mod listings;
 mod overview;
 mod payments;
 mod refusals;
+mod rehearsal;
 mod sessions;
 mod subscriptions;
 mod wire;
 mod writes;
 
 pub use client::{API_VERSION, Client, Gate, Query};
+pub use credit_notes::CreditNote;
 pub use error::{Error, Result};
 pub use invoices::Invoice;
 pub use list::List;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use crate::{Client, Error, Query, Result};
 
 /// Far beyond any list about one order; it only stops a list that never ends.
-const MAX_PAGES: usize = 100;
+pub(crate) const MAX_PAGES: usize = 100;
 
 #[derive(Clone, Debug, Deserialize)]
 pub struct List<T> {

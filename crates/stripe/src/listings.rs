@@ -3,15 +3,16 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use oncepaid_core::facts::SubscriptionFacts;
+use oncepaid_core::facts::{self, SubscriptionFacts};
 use oncepaid_core::{Kind, Subject};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+use crate::payments::{self, DisputedMethod};
 use crate::subscriptions::Subscription;
 use crate::wire::{Expandable, Identified, Link, id_of};
-use crate::{Client, Invoice, Result};
+use crate::{Client, CreditNote, Invoice, Result};
 
 /// The most that Stripe takes in one `types[]` filter.
 pub const MAX_EVENT_TYPES: usize = 20;
@@ -74,6 +75,10 @@ impl Client {
         self.pages(created, &[])
     }
 
+    pub fn list_credit_notes(&self, created: Range<i64>) -> Pages<CreditNote> {
+        self.pages(created, &[])
+    }
+
     /// Stripe lists the cancelled ones apart from the rest.
     pub fn list_subscriptions(&self, created: Range<i64>) -> [Pages<SubscriptionSummary>; 2] {
         [self.pages(created.clone(), &[]), self.pages(created, &[("status", "canceled")])]
@@ -120,6 +125,7 @@ pub struct Reversal {
     pub status: Option<String>,
     payment_intent: Link,
     charge: Option<Expandable<ChargeTotals>>,
+    payment_method_details: Option<DisputedMethod>,
 }
 
 #[derive(Deserialize)]
@@ -132,9 +138,13 @@ pub struct ChargeTotals {
 impl Reversal {
     /// The payment that it reverses, named as its webhook would name it.
     pub fn payment(&self) -> Option<Subject> {
-        let charge = self.charge.as_ref().map(|(Expandable::Id(id) | Expandable::Object(ChargeTotals { id, .. }))| id);
+        let charge = self.charge.as_ref().map(|charge| charge.id(|totals| &totals.id));
         let intent = id_of(self.payment_intent.clone()).map(|id| Subject::new(Kind::PaymentIntent, id));
         intent.or_else(|| charge.map(|id| Subject::new(Kind::Charge, id)))
+    }
+
+    pub fn as_dispute(&self) -> facts::Dispute {
+        payments::dispute(self.status.as_deref(), self.payment_method_details.as_ref())
     }
 
     pub fn charge_totals(&self) -> Option<&ChargeTotals> {
@@ -155,7 +165,7 @@ pub struct SubscriptionSummary {
 
 impl From<Subscription> for SubscriptionSummary {
     fn from(subscription: Subscription) -> Self {
-        Self { has_more_items: subscription.items.has_more, facts: subscription.into() }
+        Self { has_more_items: subscription.items.has_more, facts: subscription.into_facts().0 }
     }
 }
 
@@ -177,5 +187,6 @@ listed! {
     Invoice: "v1/invoices", id;
     Refund: "v1/refunds", reversal.id;
     Dispute: "v1/disputes", id;
+    CreditNote: "v1/credit_notes", id;
     SubscriptionSummary: "v1/subscriptions", facts.id;
 }

@@ -16,9 +16,16 @@ pub struct Glance {
     pub currency: Option<String>,
     #[serde(alias = "total", alias = "amount")]
     pub amount_total: Option<i64>,
+    /// A session's, under which the same payment may be on record.
+    #[serde(default, skip_serializing)]
+    invoice: Option<String>,
 }
 
 impl Glance {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        std::iter::once(&self.id).chain(&self.invoice)
+    }
+
     /// Whether it may have earned a grant. A PaymentIntent without a session or an invoice never has.
     pub fn is_paid(&self) -> bool {
         let is_unpaid = self.payment_status.as_deref() == Some("unpaid");

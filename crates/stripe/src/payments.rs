@@ -3,6 +3,7 @@
 use oncepaid_core::facts::{self, Payment};
 use oncepaid_core::{Kind, Subject};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use crate::wire::{Expandable, Link, id_of};
 use crate::{Client, List, Result};
@@ -20,6 +21,7 @@ pub(crate) struct Charge {
     created: i64,
     paid: bool,
     amount: i64,
+    amount_captured: Option<i64>,
     amount_refunded: i64,
     refunded: bool,
     disputed: bool,
@@ -31,6 +33,22 @@ struct Reversal {
     id: String,
     amount: i64,
     status: Option<String>,
+    payment_method_details: Option<DisputedMethod>,
+}
+
+#[derive(Deserialize)]
+pub(crate) struct DisputedMethod {
+    card: Option<DisputedCard>,
+}
+
+#[derive(Deserialize)]
+struct DisputedCard {
+    case_type: Option<String>,
+}
+
+pub(crate) fn dispute(status: Option<&str>, method: Option<&DisputedMethod>) -> facts::Dispute {
+    let case_type = method.and_then(|method| method.card.as_ref()?.case_type.as_deref());
+    facts::Dispute { status: status.unwrap_or_default().to_owned(), is_resolution: case_type == Some("resolution") }
 }
 
 #[derive(Deserialize)]
@@ -48,7 +66,8 @@ struct InvoicePaymentSource {
 }
 
 impl From<Charge> for facts::Charge {
-    fn from(Charge { id, created, paid, amount, amount_refunded, refunded, .. }: Charge) -> Self {
+    fn from(Charge { id, created, paid, amount, amount_captured, amount_refunded, refunded, .. }: Charge) -> Self {
+        let amount = amount_captured.filter(|captured| *captured > 0).unwrap_or(amount);
         Self { id, created, paid, amount, amount_refunded, refunded, ..Self::default() }
     }
 }
@@ -102,7 +121,10 @@ impl Client {
         let refund = |it: Reversal| facts::Refund { amount: it.amount, status: it.status.unwrap_or_default() };
         Ok(facts::Charge {
             refunds: refunds.into_iter().map(refund).collect(),
-            dispute_statuses: disputes.into_iter().map(|dispute| dispute.status.unwrap_or_default()).collect(),
+            disputes: disputes
+                .iter()
+                .map(|it| dispute(it.status.as_deref(), it.payment_method_details.as_ref()))
+                .collect(),
             ..charge.into()
         })
     }
@@ -129,7 +151,7 @@ impl Client {
     }
 
     /// The PaymentIntent behind a charge, refund or dispute.
-    pub async fn payment_intent_of(&self, subject: &Subject) -> Result<Option<String>> {
+    async fn payment_intent_of(&self, subject: &Subject) -> Result<Option<String>> {
         #[derive(Deserialize)]
         struct Pointer {
             payment_intent: Link,
@@ -150,8 +172,32 @@ impl Client {
         }
     }
 
+    /// The session or invoice behind a payment, a refund, a dispute or a credit note; else its PaymentIntent, if any.
+    pub async fn trace(&self, subject: &Subject) -> Result<Option<Subject>> {
+        if subject.kind == Kind::CreditNote {
+            return Ok(self.credit_note(&subject.id).await?.invoice_id().map(|id| Subject::new(Kind::Invoice, id)));
+        }
+        let Some(intent_id) = self.payment_intent_of(subject).await? else { return Ok(None) };
+        if let Some(order) = self.paid_by(&intent_id).await? {
+            return Ok(Some(order));
+        }
+        // The lists are empty for another account's payment too, which must not pass for one that was never ours.
+        if subject.kind == Kind::PaymentIntent {
+            self.get::<IgnoredAny>("v1/payment_intents/{id}", &intent_id, &[]).await?;
+        }
+        Ok(Some(Subject::new(Kind::PaymentIntent, intent_id)))
+    }
+
+    /// The Checkout Session, if any, that made an invoice outside a subscription.
+    pub async fn session_invoiced_by(&self, invoice_id: &str) -> Result<Option<Subject>> {
+        let Some(intent_id) = self.invoice_payments(invoice_id).await?.into_iter().find_map(|it| it.intent_id) else {
+            return Ok(None);
+        };
+        Ok(self.paid_by(&intent_id).await?.filter(|order| order.kind == Kind::Session))
+    }
+
     /// The session or invoice that a PaymentIntent paid for.
-    pub async fn paid_by(&self, intent_id: &str) -> Result<Option<Subject>> {
+    async fn paid_by(&self, intent_id: &str) -> Result<Option<Subject>> {
         if let Some(session) = self.sessions_where(&[("payment_intent", intent_id)]).await?.pop() {
             return Ok(Some(Subject::new(Kind::Session, session.id)));
         }

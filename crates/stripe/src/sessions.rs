@@ -60,6 +60,7 @@ impl Session {
             amount_total: self.amount_total,
             items: items.into_iter().map(line).collect(),
             payments: self.payment_intent.into_iter().map(Into::into).collect(),
+            amount_credited: None,
         }
     }
 

@@ -1,47 +1,99 @@
-//! Subscriptions.
+//! Subscriptions, and the invoices that decide their access.
 
 use oncepaid_core::Metadata;
-use oncepaid_core::facts::SubscriptionFacts;
+use oncepaid_core::facts::{InvoiceFacts, SubscriptionFacts};
 use serde::Deserialize;
 
-use crate::wire::{Item, Link, id_of};
-use crate::{Client, List, Result};
+use crate::invoices::Prices;
+use crate::list::MAX_PAGES;
+use crate::wire::{Expandable, Item, Link, id_of};
+use crate::{Client, Error, Invoice, List, Result};
+
+/// The last paid period is nearly always among the first few.
+const INVOICES_A_PAGE: &str = "25";
 
 #[derive(Deserialize)]
 pub(crate) struct Subscription {
     id: String,
     status: String,
     created: i64,
+    livemode: bool,
+    trial_start: Option<i64>,
     trial_end: Option<i64>,
-    latest_invoice: Link,
+    latest_invoice: Option<Expandable<Invoice>>,
     customer: Link,
     metadata: Option<Metadata>,
     pub items: List<Item>,
 }
 
-impl From<Subscription> for SubscriptionFacts {
-    fn from(subscription: Subscription) -> Self {
-        Self {
-            id: subscription.id,
-            status: subscription.status,
-            created: subscription.created,
-            trial_end: subscription.trial_end,
-            latest_invoice_id: id_of(subscription.latest_invoice),
-            customer_id: id_of(subscription.customer),
-            metadata: subscription.metadata.unwrap_or_default(),
-            items: subscription.items.data.into_iter().map(|item| item.into_line(true)).collect(),
+impl Subscription {
+    /// Without its invoices and its origin. Also gives the latest invoice, if that was expanded.
+    pub fn into_facts(self) -> (SubscriptionFacts, Option<Invoice>) {
+        let offer = self.items.data.iter().filter_map(|item| item.current_trial).max_by_key(|trial| trial.end_date);
+        let offer = offer.filter(|offer| Some(offer.end_date) > self.trial_end);
+        let facts = SubscriptionFacts {
+            id: self.id,
+            status: self.status,
+            created: self.created,
+            livemode: self.livemode,
+            trial_start: offer.map(|offer| offer.start_date).or(self.trial_start),
+            trial_end: offer.map(|offer| offer.end_date).or(self.trial_end),
+            latest_invoice_id: self.latest_invoice.as_ref().map(|it| it.id(|invoice| &invoice.id).to_owned()),
+            customer_id: id_of(self.customer),
+            metadata: self.metadata.unwrap_or_default(),
+            items: self.items.data.into_iter().map(|item| item.into_line(true)).collect(),
+            invoices: None,
             origin: None,
-        }
+        };
+        let latest = if let Some(Expandable::Object(invoice)) = self.latest_invoice { Some(invoice) } else { None };
+        (facts, latest)
     }
 }
 
 impl Client {
-    /// A subscription with all of its items, and without its origin.
+    /// A subscription with all of its items and its invoices, and without its origin. One call while it is paid up.
     pub async fn subscription(&self, id: &str) -> Result<SubscriptionFacts> {
-        let mut subscription: Subscription = self.get("v1/subscriptions/{id}", id, &[]).await?;
+        let mut read: Subscription = self.get("v1/subscriptions/{id}", id, &[("expand[]", "latest_invoice")]).await?;
         let more = ("v1/subscription_items", "", &[("subscription", id)][..]);
-        subscription.items.data =
-            self.all(more, Some(std::mem::take(&mut subscription.items)), |item| &item.id).await?;
-        Ok(subscription.into())
+        read.items.data = self.all(more, Some(std::mem::take(&mut read.items)), |item| &item.id).await?;
+        let (mut subscription, latest) = read.into_facts();
+        if !subscription.has_ended() {
+            subscription.invoices = Some(self.invoices_of(&subscription, latest).await?);
+        }
+        Ok(subscription)
+    }
+
+    async fn invoices_of(
+        &self,
+        subscription: &SubscriptionFacts,
+        latest: Option<Invoice>,
+    ) -> Result<Vec<InvoiceFacts>> {
+        let Some(latest) = latest else { return Ok(Vec::new()) };
+        let mut prices = Prices::known_to(subscription);
+        let mut invoices = vec![self.billed(latest, &mut prices).await?];
+        let mut after = invoices[0].id.clone();
+        let own = ("subscription", subscription.id.as_str());
+        // A customer's invoices are nearly always one subscription's; the list is narrowed if they prove to be many.
+        let mut owner = subscription.customer_id.as_deref().map_or(own, |customer| ("customer", customer));
+        let is_whole = |invoices: &[InvoiceFacts]| invoices.last().is_some_and(|it| subscription.needs_none_before(it));
+        for _ in 0..MAX_PAGES {
+            if is_whole(&invoices) {
+                return Ok(invoices);
+            }
+            // After the latest, so that one made since the subscription was read is left to its own event.
+            let query = [owner, ("limit", INVOICES_A_PAGE), ("starting_after", &after)];
+            let page: List<Invoice> = self.get("v1/invoices", "", &query).await?;
+            let Some(last) = page.data.last() else { return Ok(invoices) };
+            (after, owner) = (last.id.clone(), own);
+            for invoice in page.data {
+                if !is_whole(&invoices) && invoice.subscription_id().as_ref() == Some(&subscription.id) {
+                    invoices.push(self.billed(invoice, &mut prices).await?);
+                }
+            }
+            if !page.has_more {
+                return Ok(invoices);
+            }
+        }
+        Err(Error::unavailable(format!("{} has more than {MAX_PAGES} pages of unpaid invoices", subscription.id)))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use oncepaid_core::time::Interval;
 use oncepaid_core::{Metadata, facts};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
@@ -38,6 +39,15 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Expandable<T> {
     }
 }
 
+impl<T> Expandable<T> {
+    pub(crate) fn id(&self, id_of: fn(&T) -> &str) -> &str {
+        match self {
+            Self::Id(id) => id,
+            Self::Object(object) => id_of(object),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Identified {
     pub id: String,
@@ -63,19 +73,21 @@ pub(crate) struct Price {
 #[derive(Clone, Debug, Deserialize)]
 struct Recurring {
     interval: Option<String>,
-    interval_count: Option<i64>,
+    interval_count: Option<u32>,
+    usage_type: Option<String>,
 }
 
 impl From<Price> for facts::Price {
     fn from(price: Price) -> Self {
-        let interval_secs = price.recurring.map(|recurring| {
-            let days = match recurring.interval.as_deref() {
-                Some("day") => 1,
-                Some("week") => 7,
-                Some("month") => 31,
-                _ => 366,
-            };
-            recurring.interval_count.unwrap_or(1).saturating_mul(days * 86_400)
+        let metered = price.recurring.as_ref().is_some_and(|it| it.usage_type.as_deref() == Some("metered"));
+        let interval = price.recurring.map(|recurring| {
+            let count = recurring.interval_count.unwrap_or(1);
+            match recurring.interval.as_deref() {
+                Some("day") => Interval::Days(count),
+                Some("week") => Interval::Days(count.saturating_mul(7)),
+                Some("month") => Interval::Months(count),
+                _ => Interval::Months(count.saturating_mul(12)),
+            }
         });
         Self {
             id: price.id,
@@ -83,7 +95,8 @@ impl From<Price> for facts::Price {
             lookup_key: price.lookup_key,
             metadata: price.metadata.unwrap_or_default(),
             unit_amount: price.unit_amount,
-            interval_secs,
+            interval,
+            metered,
         }
     }
 }
@@ -99,6 +112,14 @@ pub(crate) struct Item {
     metadata: Option<Metadata>,
     current_period_start: Option<i64>,
     current_period_end: Option<i64>,
+    pub current_trial: Option<Trial>,
+}
+
+/// A Trial Offer, which is an item's and not its subscription's.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Trial {
+    pub start_date: i64,
+    pub end_date: i64,
 }
 
 impl Item {
@@ -109,7 +130,7 @@ impl Item {
                 item_id: Some(self.id.clone()),
                 start,
                 end,
-                credited: false,
+                ..Default::default()
             }),
             id: self.id,
             price: self.price.map(Into::into),

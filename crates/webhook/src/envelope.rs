@@ -28,6 +28,7 @@ pub struct Envelope {
     pub created: Option<i64>,
     pub(crate) object_created: Option<i64>,
     pub(crate) payment_intent: Option<String>,
+    pub(crate) invoice: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -53,6 +54,7 @@ impl Envelope {
             created: time(event.created),
             object_created: time(object.created),
             payment_intent: text(object.payment_intent),
+            invoice: text(object.invoice),
         })
     }
 }
@@ -84,6 +86,7 @@ struct Object<'a> {
     id: Field<'a>,
     created: Field<'a>,
     payment_intent: Field<'a>,
+    invoice: Field<'a>,
 }
 
 fn read<'a, T: Deserialize<'a>>(field: Field<'a>) -> Option<T> {

@@ -25,6 +25,8 @@ pub const EVENT_TYPES: &[&str] = &[
     "charge.dispute.created",
     "charge.dispute.updated",
     "charge.dispute.closed",
+    "credit_note.created",
+    "credit_note.voided",
 ];
 
 impl Envelope {
@@ -64,6 +66,14 @@ impl Envelope {
             ("charge", "refunded" | "captured") => reversal(Kind::Charge),
             ("charge.refund", "updated") | ("refund", _) => reversal(Kind::Refund),
             ("charge.dispute", _) => reversal(Kind::Dispute),
+            ("credit_note", _) => {
+                let invoice = self.invoice.as_ref().map(|id| Subject::new(Kind::Invoice, id));
+                NewJob::new(
+                    Lane::Payments,
+                    invoice.unwrap_or(Subject::new(Kind::CreditNote, object_id)),
+                    Source::Reversal,
+                )
+            }
             // These matter only to an order that is awaiting this payment, which Postgres can tell.
             ("payment_intent", "succeeded" | "payment_failed" | "canceled") => sync(Lane::Events, Kind::PaymentIntent),
             _ => return None,

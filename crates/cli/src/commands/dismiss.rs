@@ -32,6 +32,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
             args.consent.confirm(output, |text| {
                 text.line(format_args!("This dismisses {}.", wording::dismissed(&dismissal)));
                 text.line("A dismissed order stays unfulfilled, and a dismissed job's deliveries stay unsent.");
+                text.line("A subscription that it began has no access until a later payment is served.");
             })?;
             dismissal = operator.dismiss(&ids, &args.note).await?;
         }

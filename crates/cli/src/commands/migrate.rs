@@ -42,7 +42,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         && asked.trunc_subsecs(0) != stored
     {
         bail!(WrongCall(format!(
-            "the schema is up to date, but the first `migrate` stored the cutover {}, and it never moves. \
+            "the schema is up to date, but its cutover is {}, which only `oncepaid go-live` moves. \
              To fulfil an order paid before it, run `oncepaid replay ORDER_ID`",
             stamp(stored)
         )));

@@ -7,6 +7,7 @@ mod completions;
 mod console;
 mod dismiss;
 mod doctor;
+mod go_live;
 mod history;
 mod import;
 mod init;
@@ -31,6 +32,8 @@ pub enum Command {
     Init(init::Args),
     /// Create or update the `oncepaid` schema in Postgres
     Migrate(migrate::Args),
+    /// End every grant from a test payment, so that this database can serve live ones
+    GoLive(go_live::Args),
     /// Compare Stripe with the records, and queue whatever the webhooks missed
     Reconcile(reconcile::Args),
     /// Take over served orders, customers, balances and subscriptions from a previous handler
@@ -70,6 +73,7 @@ impl Command {
         match self {
             Self::Init(args) => init::run(args, output),
             Self::Migrate(args) => migrate::run(args, output).await,
+            Self::GoLive(args) => go_live::run(args, output).await,
             Self::Reconcile(args) => reconcile::run(args, output).await,
             Self::Import(args) => import::run(args, output).await,
             Self::Status(args) => status::run(args, output).await,

@@ -4,6 +4,7 @@ use anyhow::{Result, ensure};
 use chrono::{DateTime, TimeDelta, Utc};
 use oncepaid_core::Source;
 use oncepaid_engine::reconcile::{self, Reconcile};
+use oncepaid_store::installation;
 use oncepaid_store::operator::Period;
 use serde::Serialize;
 
@@ -46,7 +47,8 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let Period { since, until } = range.period()?;
     let operator = connect.operator().await?;
     let (stripe, rules) = planning.load(&operator).await?;
-    let since = since.unwrap_or_else(|| rules.cutover.max(Utc::now() - USUAL_PERIOD));
+    let cutover = operator.db().run(installation::current).await?.cutover;
+    let since = since.unwrap_or_else(|| cutover.max(Utc::now() - USUAL_PERIOD));
     ensure!(
         until.is_none_or(|until| until > since),
         WrongCall(format!("--until is before {}, where a reconcile starts by default; give --since", stamp(since)))
@@ -58,8 +60,8 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
                 "This queues whatever was missed since {}. Nothing is granted twice.",
                 stamp(since)
             ));
-            if since < rules.cutover {
-                let cutover = stamp(rules.cutover);
+            if since < cutover {
+                let cutover = stamp(cutover);
                 text.line(format_args!("Orders paid before the cutover, {cutover}, are held unless imported."));
             }
         })?;
@@ -68,7 +70,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let progress = output.progress("Comparing with Stripe", None);
     let advance = &|listed| progress.inc(listed);
     let (db, stripe, rules, source) = (operator.db(), &stripe, &rules, Source::Reconcile);
-    let run = Reconcile { db, stripe, rules, source, since, until, thorough: true, account, dry_run, advance };
+    let run = Reconcile { db, stripe, rules, source, since, cutover, until, thorough: true, account, dry_run, advance };
     let detail = run.run().await?;
     drop(progress);
 

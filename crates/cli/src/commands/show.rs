@@ -58,6 +58,8 @@ fn describe(text: &mut Text, story: &Story) {
         text.section(format_args!("Subscription {}", subscription.id)).fields([
             ("At Stripe", subscription.status.clone().unwrap_or_default()),
             ("Access", subscription.standing.clone().unwrap_or_else(|| "none".into())),
+            ("Paid until", subscription.paid_until.map(stamp).unwrap_or_default()),
+            ("Ends unless paid", subscription.access_until.map(stamp).unwrap_or_default()),
             ("Held", subscription.reason.clone().unwrap_or_default()),
         ]);
     }

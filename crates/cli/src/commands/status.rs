@@ -60,6 +60,10 @@ fn describe(text: &mut Text, status: &Status) {
 
 fn describe_trouble(text: &mut Text, trouble: &Trouble) {
     let Trouble { what, state, reason_code, example, .. } = trouble;
+    if what == "database" {
+        text.section(format_args!("Needs attention: the database. {}", trouble.reason.as_deref().unwrap_or_default()));
+        return;
+    }
     let code = reason_code.as_deref().unwrap_or("no reason code");
     let narrowed = reason_code.as_ref().map(|code| format!(" --reason {code}")).unwrap_or_default();
     let replay = match (state.as_str(), code) {

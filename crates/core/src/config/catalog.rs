@@ -30,22 +30,16 @@ pub struct LicenseTerms {
 }
 
 impl Product {
-    /// Every selector that is given must hold. Each metadata pair may come from any of `metadata`.
-    pub fn matches(&self, price: Option<&Price>, lookup_key: Option<&str>, metadata: &[&Metadata]) -> bool {
+    /// Every selector that is given must hold. Each metadata key is read from the first of `places` that has it.
+    pub fn matches(&self, price: Option<&Price>, lookup_key: Option<&str>, places: &[&Metadata]) -> bool {
         let holds = |wanted: &Option<String>, actual: Option<&str>| wanted.is_none() || wanted.as_deref() == actual;
         holds(&self.price, price.map(|price| price.id.as_str()))
             && holds(&self.lookup_key, lookup_key)
             && holds(&self.product, price.and_then(|price| price.product_id.as_deref()))
-            && self.metadata.iter().all(|(key, value)| {
-                metadata
-                    .iter()
-                    .copied()
-                    .chain(price.map(|price| &price.metadata))
-                    .any(|map| map.get(key) == Some(value))
-            })
+            && self.metadata.iter().all(|(key, value)| places.iter().find_map(|place| place.get(key)) == Some(value))
     }
 
-    /// Whether its credits last for one billing period only.
+    /// Whether its credits last only until the next period's are granted.
     pub fn expires(&self) -> bool {
         self.rollover == Some(false)
     }

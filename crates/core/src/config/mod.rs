@@ -13,6 +13,8 @@ pub use hook::{Hook, OncePer, Target};
 
 use crate::Metadata;
 
+const LONGEST_GRACE: Duration = Duration::from_hours(366 * 24);
+
 #[derive(Debug, thiserror::Error)]
 #[error("{}{message}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
 pub struct ConfigError {
@@ -27,6 +29,10 @@ pub struct Config {
     pub only_metadata: Metadata,
     pub unmatched: Unmatched,
     pub refund_rejected: bool,
+    pub partial_refunds: PartialRefunds,
+    /// How long a subscription's access outlasts its paid time.
+    #[serde(with = "humantime_serde")]
+    pub grace: Duration,
     #[serde(rename = "product", deserialize_with = "catalog::products")]
     pub products: Vec<Product>,
     #[serde(rename = "hook")]
@@ -47,6 +53,8 @@ impl Default for Config {
             only_metadata: Metadata::new(),
             unmatched: Unmatched::Hold,
             refund_rejected: false,
+            partial_refunds: PartialRefunds::Keep,
+            grace: Duration::from_hours(21 * 24),
             products: Vec::new(),
             hooks: Vec::new(),
             email: None,
@@ -87,6 +95,14 @@ impl TryFrom<String> for UserSource {
 pub enum Unmatched {
     Hold,
     Skip,
+}
+
+/// What a partial refund does to an order's credits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PartialRefunds {
+    Keep,
+    Prorate,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -152,6 +168,9 @@ impl Config {
                 return Err(format!("two [[hook]] tables are named {:?}; give each its own name", hook.name));
             }
         }
+        if self.grace > LONGEST_GRACE {
+            return Err("grace must be at most \"366d\"".into());
+        }
         if self.reconcile.every < Duration::from_mins(5) {
             return Err("[reconcile] every must be at least \"5m\"; set enabled = false to turn it off".into());
         }
@@ -164,9 +183,9 @@ impl Config {
         wanted.filter_map(|wanted| wanted.strip_prefix(crate::notice::STRIPE_PREFIX)).map(str::to_owned).collect()
     }
 
-    /// Whether any product gives an amount that a billing period can be topped up to.
-    pub fn grants_credit(&self) -> bool {
-        self.products.iter().any(|it| it.credits > 0 || it.trial_credits > 0 || it.customer_credit > 0)
+    /// Whether serving an order would give the buyer nothing and tell nobody, as under the config that `init` writes.
+    pub fn is_empty(&self) -> bool {
+        self.products.is_empty() && self.hooks.is_empty()
     }
 
     pub fn hooks_on<'a>(&'a self, notice_type: &'a str) -> impl Iterator<Item = &'a Hook> {
@@ -176,7 +195,7 @@ impl Config {
 
 /// TOML puts a key into the table above it, which surprises people who add a top-level key at the end.
 fn explain(message: &str) -> String {
-    let top_level = ["user_from", "only_metadata", "unmatched", "refund_rejected"];
+    let top_level = ["user_from", "only_metadata", "unmatched", "refund_rejected", "partial_refunds", "grace"];
     match top_level.iter().find(|key| message.starts_with(&format!("unknown field `{key}`"))) {
         Some(key) => format!("`{key}` is a top-level key; move it above the first [table] or [[table]]"),
         None => message.replace("expected u32", "expected a whole number from 0 to 4294967295, without quotes"),

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::subscription::has_ended;
-use super::{Changes, Inputs};
+use super::{Changes, Inputs, subscription};
 use crate::order::{Access, License, Order, Standing};
 use crate::subscription::Subscription;
-use crate::wallet::{Action, Move};
+use crate::wallet::{Action, Move, Origin};
 
 /// An order or a subscription, as a source of access.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,41 +61,51 @@ pub(super) fn follow(
     changes: &mut Changes,
 ) {
     let prior = inputs.recorded.order.as_ref();
-    let lapse = subscription.and_then(|subscription| lapse(inputs, subscription));
-    // Before, so that the last period's expiry cannot take new credits; after, for an invoice paid too late to use.
-    changes.moves.extend(lapse.clone());
-    if let Some(credits) = order.and_then(|order| credits(prior, order)) {
-        changes.moves.push(credits);
-        changes.moves.extend(lapse);
+    if let Some((order, user_id)) = order.and_then(|order| Some((order, order.user_id.as_ref()?))) {
+        changes.moves.extend(credits(prior, order).into_iter().map(|action| Move { user_id: user_id.clone(), action }));
     }
     access(prior.and_then(Holding::of_order), order.and_then(Holding::of_order), changes);
-    if let Some(subscription) = subscription {
-        let before = inputs.recorded.subscription.as_ref().and_then(Holding::of_subscription);
-        access(before, Holding::of_subscription(subscription), changes);
+    if let Some((next, facts)) = subscription.zip(inputs.facts.subscription.as_ref()) {
+        // After the credits, so that unused time comes out of the last period's before those expire.
+        if let Some(user_id) = next.user_id.clone().filter(|_| next.adopted) {
+            changes.moves.push(Move { user_id, action: Action::Lapse(subscription::lapse(next, facts, inputs)) });
+        }
+        subscription_access(inputs.recorded.subscription.as_ref(), next, changes);
     }
 }
 
-fn lapse(inputs: &Inputs, subscription: &Subscription) -> Option<Move> {
-    let facts = inputs.facts.subscription.as_ref().filter(|_| subscription.adopted)?;
-    let current = facts.items.iter().filter(|_| !has_ended(facts)).filter_map(|item| item.period.clone()).collect();
-    let action = Action::Lapse { subscription_id: subscription.id.clone(), current };
-    Some(Move { user_id: subscription.user_id.clone()?, action })
+pub(super) fn subscription_access(prior: Option<&Subscription>, next: &Subscription, changes: &mut Changes) {
+    access(prior.and_then(Holding::of_subscription), Holding::of_subscription(next), changes);
 }
 
-fn credits(prior: Option<&Order>, order: &Order) -> Option<Move> {
-    let is_active = |order: &Order| order.standing == Some(Standing::Active);
-    let terms = order.terms.as_ref()?;
-    let (order_id, credits) = (order.id.clone(), terms.credits);
-    let action = match (prior.is_some_and(is_active), is_active(order)) {
-        (true, false) => Action::TakeBack { order_id, credits },
-        (false, true) if prior.is_some_and(Order::was_served) => Action::Restore { order_id, credits },
-        (false, true) => {
-            let subscription_id = order.subscription_id.clone();
-            Action::Grant { order_id, subscription_id, credits, allowances: terms.allowances.clone() }
+/// Ends an order's grants, and forgives what was spent of them.
+pub(super) fn write_off(prior: &Order, order: &Order, changes: &mut Changes) {
+    if let (Some(user_id), Some(terms), Some(given)) = (&prior.user_id, &prior.terms, prior.credits_given()) {
+        let action = Action::WriteOff { origin: origin(prior), withheld: terms.gross_credits() - given };
+        changes.moves.push(Move { user_id: user_id.clone(), action });
+    }
+    access(Holding::of_order(prior), Holding::of_order(order), changes);
+}
+
+fn origin(order: &Order) -> Origin {
+    Origin { order_id: order.id.clone(), subscription_id: order.subscription_id.clone() }
+}
+
+fn credits(prior: Option<&Order>, order: &Order) -> Vec<Action> {
+    let (Some(terms), Some(given)) = (&order.terms, order.credits_given()) else { return Vec::new() };
+    let origin = origin(order);
+    match prior.and_then(Order::credits_given) {
+        None => {
+            let reclaim = terms.unused_time.map(|unused| Action::Reclaim { origin: origin.clone(), unused });
+            let grant = Action::Grant { origin, terms: Box::new(terms.clone()), withheld: terms.credits - given };
+            std::iter::once(grant).chain(reclaim).collect()
         }
-        _ => return None,
-    };
-    Some(Move { user_id: order.user_id.clone()?, action })
+        Some(before) if given < before => vec![Action::TakeBack { origin, credits: before - given }],
+        Some(before) if given > before => {
+            vec![Action::Restore { origin, credits: given - before, withheld: terms.credits - before }]
+        }
+        Some(_) => Vec::new(),
+    }
 }
 
 fn access(before: Option<Holding>, after: Option<Holding>, changes: &mut Changes) {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::Inputs;
-use crate::Reason;
+use super::{Inputs, user};
 use crate::config::{Product, Unmatched};
 use crate::facts::{Line, Price};
+use crate::{Metadata, Reason};
 
 impl<'a> Inputs<'a> {
     fn catalog_has_key(&self, key: &str) -> bool {
@@ -19,28 +19,55 @@ impl<'a> Inputs<'a> {
         own.filter(|key| self.catalog_has_key(key)).or(earlier).or(own)
     }
 
-    pub(super) fn product(&self, line: &Line) -> Option<&'a Product> {
-        let price = line.price.as_ref();
-        let key = price.and_then(|price| self.lookup_key(price));
-        self.rules.config.products.iter().find(|product| product.matches(price, key, &[&line.metadata, &self.metadata]))
+    /// Where a `metadata` selector looks, nearest first.
+    fn places<'l>(&'l self, line: &'l Line) -> Vec<&'l Metadata> {
+        let (order, subscription) = (self.facts.order.as_ref(), self.facts.subscription.as_ref());
+        let of_price = line.price.as_ref().map(|price| &price.metadata);
+        let of_invoice = order.filter(|order| order.session.is_none()).map(|order| &order.buyer.metadata);
+        let of_session = order.filter(|order| order.session.is_some()).map(|order| &order.buyer.metadata);
+        let nearest = match &line.period {
+            // Stripe copies a subscription's metadata to its invoices' lines, where it must not outrank the price's.
+            Some(_) => {
+                let is_same = |item: &&Line| (item.item_id(), item.price_id()) == (line.item_id(), line.price_id());
+                let item = subscription.and_then(|subscription| subscription.items.iter().find(is_same));
+                [item.map(|item| &item.metadata), of_price, Some(&line.metadata)]
+            }
+            // An extra charge on an invoice is not the plan that its subscription's metadata names.
+            None if of_invoice.is_some() => {
+                return [Some(&line.metadata), of_price, of_invoice].into_iter().flatten().collect();
+            }
+            None => [Some(&line.metadata), of_price, None],
+        };
+        let further = [subscription.map(|it| &it.metadata), of_session.or(user::inherited(self.facts, self.recorded))];
+        nearest.into_iter().chain(further).flatten().collect()
     }
 
-    /// Pairs each line with its product. An empty catalog takes everything and grants nothing.
+    pub(super) fn product(&self, line: &Line) -> Option<&'a Product> {
+        let price = line.price.as_ref();
+        let (key, places) = (price.and_then(|price| self.lookup_key(price)), self.places(line));
+        self.rules.config.products.iter().find(|product| product.matches(price, key, &places))
+    }
+
+    /// Pairs each line with its product. A line that has none is an error if it `needs_one`, and is otherwise left out.
+    /// A catalog with no products takes everything and grants nothing, for the sake of its hooks.
     pub(super) fn match_all<'l>(
         &self,
         lines: impl IntoIterator<Item = &'l Line>,
+        needs_one: impl Fn(&Line) -> bool,
     ) -> Result<Vec<(&'l Line, &'a Product)>, Reason> {
-        if self.rules.config.products.is_empty() {
-            return Ok(Vec::new());
+        let config = &self.rules.config;
+        if config.is_empty() {
+            return Err(empty_config());
         }
-        let pair = |line: &'l Line| {
-            self.product(line).map(|product| (line, product)).ok_or_else(|| {
-                let name = line.price.as_ref().map_or(&line.id, |price| &price.id);
+        let pair = |line: &'l Line| match self.product(line) {
+            None if needs_one(line) && !config.products.is_empty() => {
+                let name = line.price_id().unwrap_or(&line.id);
                 let remedy = "Add one to the config (it may grant nothing) and restart a worker";
-                Reason::new("unknown_price", format!("No [[product]] matches {name}. {remedy}."))
-            })
+                Some(Err(Reason::new("unknown_price", format!("No [[product]] matches {name}. {remedy}."))))
+            }
+            found => found.map(|product| Ok((line, product))),
         };
-        lines.into_iter().filter(|line| !line.is_credit()).map(pair).collect()
+        lines.into_iter().filter_map(pair).collect()
     }
 
     /// Why something with these lines belongs to another app on the same Stripe account, if it does.
@@ -59,11 +86,9 @@ impl<'a> Inputs<'a> {
     }
 }
 
-impl Line {
-    /// A discount or unused time, which grants nothing.
-    pub(super) fn is_credit(&self) -> bool {
-        self.amount < 0 || self.period.as_ref().is_some_and(|period| period.credited)
-    }
+pub(super) fn empty_config() -> Reason {
+    let remedy = "Add a [[product]] for each price and restart a worker";
+    Reason::new("empty_config", format!("The config has no [[product]] and no [[hook]]. {remedy}."))
 }
 
 pub(super) fn newly_matched_keys(inputs: &Inputs) -> BTreeMap<String, String> {

@@ -1,19 +1,24 @@
 //! The one decision: given what Stripe says and what is recorded, what changes?
 
+mod credits;
 mod grants;
 mod matching;
 mod order;
+mod paid_time;
 mod payment;
-mod periods;
 mod subscription;
 mod terms;
+#[cfg(test)]
+mod tests;
+mod unreadable;
 mod user;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 
 use crate::facts::Facts;
+use crate::mode::Served;
 use crate::notice::OrderNotice;
 use crate::order::{License, Order, Status};
 use crate::subscription::Subscription;
@@ -25,9 +30,8 @@ pub use user::likely_user;
 
 pub struct Rules {
     pub config: Config,
-    pub cutover: DateTime<Utc>,
     pub keys: Keys,
-    /// Changes with anything that could lift a hold.
+    /// Changes with anything that could change a plan.
     pub digest: String,
 }
 
@@ -37,11 +41,32 @@ pub struct Recorded {
     /// Found by its ID or its invoice's.
     pub order: Option<Order>,
     pub subscription: Option<Subscription>,
-    pub first_order_rejected: bool,
+    /// Why the order that began the subscription will not be served, if it will not.
+    pub first_order: Option<Refused>,
     /// The user linked to the Stripe customer.
     pub linked_user: Option<String>,
     /// The lookup key by which each price last matched.
     pub lookup_keys: BTreeMap<String, String>,
+    /// Those of the users that it may belong to who have had trial credits.
+    pub had_trial: BTreeSet<String>,
+    pub cutover: DateTime<Utc>,
+    pub served: Served,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refused {
+    Rejected,
+    Dismissed,
+}
+
+impl Refused {
+    pub fn of(status: Status, is_dismissed: bool) -> Option<Self> {
+        match status {
+            Status::Rejected => Some(Self::Rejected),
+            Status::Skipped if is_dismissed => Some(Self::Dismissed),
+            _ => None,
+        }
+    }
 }
 
 /// What the subject's jobs ask for, taken together.
@@ -56,6 +81,12 @@ pub struct Request {
     pub user_override: Option<String>,
     /// What a SQL hook said when it rejected the order.
     pub rejection: Option<String>,
+}
+
+impl OrderChange {
+    fn of(order: Order) -> Self {
+        Self { order, replaces: None, notices: Vec::new(), customer_credit: 0, refund_charges: Vec::new() }
+    }
 }
 
 impl Request {
@@ -95,10 +126,20 @@ pub struct Changes {
     pub licenses: Vec<License>,
     /// A Stripe customer and the user to link it to.
     pub link: Option<(String, String)>,
+    /// A user who has their trial credits now, and the order that gives them.
+    pub trial: Option<(String, String)>,
     /// Prices and the lookup keys that they matched by.
     pub lookup_keys: BTreeMap<String, String>,
     /// Stripe sends no event for some payments, so an unpaid order is read again after this many seconds.
     pub recheck_secs: Option<i64>,
+}
+
+impl Changes {
+    /// Whether they touch an order or a subscription that has grants.
+    pub fn serves(&self) -> bool {
+        self.order.as_ref().is_some_and(|change| change.order.standing.is_some())
+            || self.subscription.as_ref().is_some_and(|subscription| subscription.standing.is_some())
+    }
 }
 
 /// Everything that a plan is made from.
@@ -117,8 +158,11 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
     let metadata = user::metadata(facts, recorded);
     let user = user::resolve(facts, recorded, request, &rules.config, &metadata);
     let inputs = Inputs { facts, recorded, request, rules, now, metadata, user };
+    if let Some((subject, why)) = &facts.unreadable {
+        return unreadable::plan(&inputs, subject, *why);
+    }
 
-    let change = order::plan(&inputs);
+    let change = facts.order.as_ref().and_then(|facts| order::plan(&inputs, facts));
     let order = change.as_ref().map(|change| &change.order).or(recorded.order.as_ref());
     let subscription = facts.subscription.as_ref().map(|facts| subscription::plan(&inputs, facts, order));
 
@@ -132,7 +176,11 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
             changes.link = facts.customer_id().map(str::to_owned).zip(inputs.user.clone());
         }
     }
-    if let Some(read) = facts.read_order().filter(|_| order.is_some_and(|it| it.status == Status::AwaitingPayment)) {
+    let has_trial = |order: &&Order| order.terms.as_ref().is_some_and(|terms| terms.trial);
+    if let Some(order) = order.filter(has_trial).filter(|_| recorded.order.as_ref().filter(has_trial).is_none()) {
+        changes.trial = order.user_id.clone().zip(Some(order.id.clone()));
+    }
+    if let Some(read) = facts.order.as_ref().filter(|_| order.is_some_and(|it| it.status == Status::AwaitingPayment)) {
         // A capture's event finds only recorded orders, so it was missed if it came during this first read.
         let uncaptured = read.payments.iter().any(|it| it.intent_status.as_deref() == Some("requires_capture"));
         let just_recorded = recorded.order.as_ref().is_none_or(|prior| prior.payment_intent_id.is_none());

@@ -5,37 +5,34 @@ use chrono::DateTime;
 use super::payment::{self, Progress, Reversal};
 use super::{Inputs, OrderChange, terms};
 use crate::Reason;
-use crate::facts::{Line, Observed, OrderFacts, Unreadable};
+use crate::facts::{Line, OrderFacts};
 use crate::notice::OrderNotice;
 use crate::order::{Item, Order, Standing, Status};
 
-pub(super) fn plan(inputs: &Inputs) -> Option<OrderChange> {
+pub(super) fn plan(inputs: &Inputs, facts: &OrderFacts) -> Option<OrderChange> {
     let blank = Order::default();
     let prior = inputs.recorded.order.as_ref().unwrap_or(&blank);
-    // The operator may have served a dismissed order by hand.
-    if prior.dismissed.is_some() && !prior.was_served() && !inputs.request.named {
+    if is_left_alone(inputs, prior) {
         return None;
     }
-    let mut change = OrderChange {
-        order: prior.clone(),
-        replaces: None,
-        notices: Vec::new(),
-        customer_credit: 0,
-        refund_charges: Vec::new(),
-    };
-    change.order.account = inputs.request.account.clone().or(change.order.account);
-    match inputs.facts.order.as_ref()? {
-        Observed::Unreadable { .. } if prior.standing.is_some() || prior.refund_staged => {}
-        Observed::Unreadable { id, why } => unreadable(&mut change.order, id, *why, inputs),
-        Observed::Read(facts) => {
-            identify(&mut change, facts);
-            describe(&mut change.order, facts, inputs);
-            if let Err(reason) = decide(&mut change, prior, facts, inputs) {
-                change.order.set(Status::Held, Some(reason));
-            }
-        }
+    let mut change = OrderChange::of(prior.clone());
+    identify(&mut change, facts);
+    describe(&mut change.order, facts, inputs);
+    if let Err(reason) = decide(&mut change, prior, facts, inputs) {
+        change.order.set(Status::Held, Some(reason));
     }
+    conclude(inputs, prior, change)
+}
+
+/// The operator may have served a dismissed order by hand.
+pub(super) fn is_left_alone(inputs: &Inputs, order: &Order) -> bool {
+    order.dismissed.is_some() && !order.was_served() && !inputs.request.named
+}
+
+/// Adds what follows from the order's new status. None if nothing has changed.
+pub(super) fn conclude(inputs: &Inputs, prior: &Order, mut change: OrderChange) -> Option<OrderChange> {
     let order = &mut change.order;
+    order.account = inputs.request.account.clone().or(order.account.take());
     if order.status != prior.status {
         change.notices.extend(match order.status {
             Status::PaymentFailed => Some(OrderNotice::PaymentFailed),
@@ -57,37 +54,9 @@ pub(super) fn plan(inputs: &Inputs) -> Option<OrderChange> {
 }
 
 impl Order {
-    fn set(&mut self, status: Status, reason: Option<Reason>) {
+    pub(super) fn set(&mut self, status: Status, reason: Option<Reason>) {
         self.status = status;
         (self.reason_code, self.reason) = reason.map(|reason| (reason.code, reason.text)).unzip();
-    }
-}
-
-fn unreadable(order: &mut Order, id: &str, why: Unreadable, inputs: &Inputs) {
-    if order.id.is_empty() {
-        order.id = id.to_owned();
-    }
-    order.livemode = inputs.request.livemode.or(order.livemode);
-    let status = if why == Unreadable::TestEventUnderLiveKey { Status::Skipped } else { Status::Held };
-    order.set(status, Some(why.reason()));
-}
-
-impl Unreadable {
-    pub fn reason(self) -> Reason {
-        match self {
-            Self::TestEventUnderLiveKey => {
-                Reason::new("test_event", "A test event, and STRIPE_SECRET_KEY is a live key.")
-            }
-            Self::LiveEventUnderTestKey => Reason::new(
-                "live_event",
-                "A live event, and STRIPE_SECRET_KEY is a test key. Restart the workers with the live key.",
-            ),
-            Self::NotFound => Reason::new(
-                "not_found",
-                "Stripe has no such object. Check that STRIPE_SECRET_KEY belongs to the account that sent the event, \
-                 then replay it.",
-            ),
-        }
     }
 }
 
@@ -119,7 +88,7 @@ fn describe(order: &mut Order, facts: &OrderFacts, inputs: &Inputs) {
         return;
     }
     let item = |line: &Line| Item {
-        price_id: line.price.as_ref().map(|price| price.id.clone()),
+        price_id: line.price_id().map(str::to_owned),
         product_id: line.price.as_ref().and_then(|price| price.product_id.clone()),
         lookup_key: line.price.as_ref().and_then(|price| inputs.lookup_key(price)).map(str::to_owned),
         description: line.description.clone(),
@@ -137,8 +106,10 @@ fn describe(order: &mut Order, facts: &OrderFacts, inputs: &Inputs) {
 /// An error holds the order, and leaves its grants as they were.
 fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &Inputs) -> Result<(), Reason> {
     let order = &mut change.order;
+    order.amount_credited = facts.amount_credited.unwrap_or(order.amount_credited);
+    let reversal = payment::reversal(facts, order.amount_credited);
     if order.refund_staged {
-        order.amount_refunded = payment::reversal(facts).map_or(order.amount_refunded, |it| it.amount_refunded);
+        order.amount_refunded = reversal.map_or(order.amount_refunded, |it| it.amount_refunded);
         return Ok(());
     }
     if order.standing.is_none() {
@@ -152,14 +123,14 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
             || order.paid_at.map(|at| at.timestamp()).or(inputs.request.event_created).unwrap_or(facts.created);
         order.paid_at = DateTime::from_timestamp(paid_at.unwrap_or_else(fallback), 0);
 
-        let too_early = !order.approved && order.paid_at < Some(inputs.rules.cutover);
+        let too_early = !order.approved && order.paid_at < Some(inputs.recorded.cutover);
         let known_directly = inputs.request.direct || (prior.writes > 0 && prior.status != Status::Skipped);
         if too_early && !known_directly {
             let reason = "Paid before the cutover, so the previous handler is taken to have served it.";
             order.set(Status::Skipped, Some(Reason::new("before_cutover", reason)));
             return Ok(());
         }
-        let reversal = payment::reversal(facts)?;
+        let reversal = reversal.clone()?;
         match if too_early { Err(before_cutover(&order.id)) } else { terms::work_out(inputs, facts, &order.id) } {
             Ok(terms) => order.terms = Some(terms),
             Err(reason) if reversal.standing == Standing::Active => return Err(reason),
@@ -171,7 +142,7 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
             }
         }
     }
-    let reversal = payment::reversal(facts)?;
+    let reversal = reversal?;
     match &inputs.request.rejection {
         Some(message) if !prior.was_served() && reversal.standing == Standing::Active => {
             reject(change, facts, inputs, message)
@@ -247,7 +218,18 @@ fn follow(change: &mut OrderChange, prior: &Order, reversal: Reversal, inputs: &
             Standing::Revoked => served.then_some(OrderNotice::Revoked),
         });
         let direction = i64::from(active) - i64::from(prior.standing == Some(Standing::Active));
-        change.customer_credit = direction * order.terms.as_ref().map_or(0, |terms| terms.customer_credit);
+        let customer_credit = order.terms.as_ref().map_or(0, |terms| terms.customer_credit);
+        // Unused time stays given back, whatever becomes of the invoice that it was on.
+        change.customer_credit = if customer_credit < 0 && served { 0 } else { direction * customer_credit };
+    }
+    // Only when money moves, so that a new `partial_refunds` does not reach back to old refunds.
+    let money_moved = (prior.standing, prior.amount_refunded) != (Some(reversal.standing), reversal.amount_refunded);
+    if let Some(terms) = order.terms.as_ref().filter(|_| money_moved) {
+        let withheld = reversal.share_of(terms.credits.max(0), inputs.rules.config.partial_refunds);
+        let gives_nothing = withheld == terms.gross_credits() && terms.unused_time.is_none();
+        if active || !gives_nothing || prior.credits_given().is_some() {
+            order.credits_withheld = Some(withheld);
+        }
     }
     if active && !served {
         order.fulfilled_at = Some(inputs.now);

@@ -1,68 +1,142 @@
-//! A subscription's access, which follows its current items and status.
+//! A subscription's access, which needs a live status and paid time.
 
-use super::payment::unknown_status;
-use super::{Inputs, periods, terms};
+use chrono::DateTime;
+
+use super::paid_time::Statement;
+use super::payment::{unknown_status, worst_dispute};
+use super::{Inputs, Refused, matching, terms};
 use crate::Reason;
-use crate::facts::{Line, SubscriptionFacts};
-use crate::order::{Access, Order, Standing, Status};
-use crate::subscription::Subscription;
-
-pub(super) fn has_ended(facts: &SubscriptionFacts) -> bool {
-    matches!(facts.status.as_str(), "canceled" | "incomplete_expired")
-}
+use crate::facts::{Cause, Line, SubscriptionFacts};
+use crate::order::{Access, Order, Standing};
+use crate::subscription::{Billing, Subscription};
+use crate::wallet::Lapse;
 
 pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Order>) -> Subscription {
     let mut next = inputs.recorded.subscription.clone().unwrap_or_default();
     next.id = facts.id.clone();
     next.account = inputs.request.account.clone().or(next.account);
+    next.livemode = Some(facts.livemode);
     next.customer_id = facts.customer_id.clone();
     next.status = Some(facts.status.clone());
     if let Some(origin) = &facts.origin {
         next.metadata = origin.buyer.metadata.clone();
     }
     // An order may be recorded under its invoice's ID though it has a session.
-    let began_here = inputs.facts.read_order().is_some_and(|read| read.session.is_some());
+    let began_here = inputs.facts.order.as_ref().is_some_and(|read| read.session.is_some());
     let order_id = order.map(|order| order.id.clone());
     let origin_id = facts.origin.as_ref().map(|origin| origin.session_id.clone());
     next.first_order_id = if began_here { order_id } else { next.first_order_id.or(origin_id).or(order_id) };
 
-    let has_terms = order.is_some_and(|order| order.standing.is_some());
-    let ours = inputs.foreign(&facts.items).is_none();
-    next.adopted |= has_terms || (ours && (facts.created >= inputs.rules.cutover.timestamp() || inputs.request.named));
+    let is_new = facts.created >= inputs.recorded.cutover.timestamp();
+    let ours = inputs.foreign(&facts.items).is_none() && (is_new || inputs.request.named);
+    // An empty config cannot say whose it is.
+    let undecided = ours && inputs.rules.config.is_empty() && !inputs.request.named;
+    next.served |= order.is_some_and(|order| order.standing.is_some());
+    next.adopted |= next.served || (ours && !undecided);
     if next.adopted && next.standing.is_some() {
         next.user_id = next.user_id.or_else(|| inputs.user.clone());
     } else {
         next.user_id = inputs.user.clone();
     }
-    let invoice = inputs.facts.read_order().and_then(|read| read.invoice.as_ref());
-    let has_trial = |lines: &[Line]| lines.iter().any(|line| periods::is_trial(inputs, line));
-    next.trial_granted |=
-        has_terms && invoice.is_some_and(|it| has_trial(&it.billed) && !has_trial(&it.billed_earlier));
+    next.trial_granted |= order.and_then(|order| order.terms.as_ref()).is_some_and(|terms| terms.trial);
+    record_billing(&mut next.billing, facts, inputs, order);
 
-    let rejected = match order.filter(|order| Some(&order.id) == next.first_order_id.as_ref()) {
-        Some(first) => first.status == Status::Rejected,
-        None => inputs.recorded.first_order_rejected,
+    let refused = match order.filter(|order| Some(&order.id) == next.first_order_id.as_ref()) {
+        Some(first) => Refused::of(first.status, first.dismissed.is_some()),
+        None => inputs.recorded.first_order,
     };
-    let hold = if next.adopted { follow(&mut next, facts, inputs, rejected).err() } else { None };
+    let hold = match next.adopted {
+        true => follow(&mut next, facts, inputs, refused).err(),
+        false => undecided.then(matching::empty_config),
+    };
     next.held_under = hold.as_ref().map(|_| inputs.rules.digest.clone());
     (next.reason_code, next.reason) = hold.map(|reason| (reason.code, reason.text)).unzip();
+    let ends = access_ends(&next.billing, inputs).filter(|ends| *ends > inputs.now.timestamp());
+    let ends = ends.filter(|_| next.standing == Some(Standing::Active));
+    next.review_at = ends.and_then(|ends| DateTime::from_timestamp(ends, 0));
     next
 }
 
-/// An error holds the subscription, which keeps the access that it has.
-fn follow(next: &mut Subscription, facts: &SubscriptionFacts, inputs: &Inputs, rejected: bool) -> Result<(), Reason> {
-    let standing = match facts.status.as_str() {
+fn record_billing(billing: &mut Billing, facts: &SubscriptionFacts, inputs: &Inputs, order: Option<&Order>) {
+    billing.latest_invoice_id = facts.latest_invoice_id.clone();
+    if let Some(statement) = Statement::of(facts) {
+        statement.record_in(billing);
+    }
+    let Some((read, invoice)) = inputs.facts.order.as_ref().and_then(|it| Some((it, it.invoice.as_ref()?))) else {
+        return;
+    };
+    match worst_dispute(read) {
+        Ok(Standing::Active) => drop(billing.disputes.remove(&invoice.id)),
+        Ok(standing) => drop(billing.disputes.insert(invoice.id.clone(), standing)),
+        // The order is held for it.
+        Err(_) => {}
+    }
+    if order.is_some_and(|order| order.terms.is_some()) {
+        // A free month grants nothing in place of the last credits, and a stretched period has had its own.
+        let renews = facts
+            .new_periods(invoice)
+            .into_iter()
+            .filter(|(line, period)| !facts.is_trial(line) && (!period.prorated || invoice.cause != Cause::Change));
+        for (item_id, start) in renews.filter_map(|(line, period)| Some((line.item_id()?, period.start))) {
+            let renewed = billing.renewed.entry(item_id.to_owned()).or_insert(start);
+            *renewed = start.max(*renewed);
+        }
+        let latest = billing.renewed.values().copied().max();
+        billing.renewed.retain(|id, start| Some(*start) == latest || facts.items.iter().any(|item| item.id == *id));
+    }
+}
+
+/// When the access ends unless more is paid. None if it has not begun.
+fn access_ends(billing: &Billing, inputs: &Inputs) -> Option<i64> {
+    let grace = inputs.rules.config.grace.as_secs() as i64;
+    billing.paid_until.map(|until| until.saturating_add(grace)).max(billing.due_at)
+}
+
+fn has_time_left(billing: &Billing, facts: &SubscriptionFacts, inputs: &Inputs) -> bool {
+    access_ends(billing, inputs) > Some(facts.clock(inputs.now.timestamp()))
+}
+
+/// What its status and its payments allow. None while it has never had access.
+fn standing(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Result<Option<Standing>, Reason> {
+    let billing = &next.billing;
+    let by_status = match facts.status.as_str() {
         "trialing" | "active" | "past_due" => Standing::Active,
-        "incomplete" | "incomplete_expired" if next.standing.is_none() => return Ok(()),
+        "incomplete" | "incomplete_expired" if next.standing.is_none() => return Ok(None),
         "incomplete" | "unpaid" | "paused" => Standing::Suspended,
-        "canceled" | "incomplete_expired" => Standing::Revoked,
+        "canceled" | "incomplete_expired" => return Ok(Some(Standing::Revoked)),
         other => return Err(unknown_status("subscription status", other)),
     };
-    if rejected && standing != Standing::Revoked {
+    let by_time = match has_time_left(billing, facts, inputs) {
+        true => Standing::Active,
+        false if billing.paid_until.is_none() && next.standing.is_none() => return Ok(None),
+        false => Standing::Suspended,
+    };
+    let by_disputes = billing.paid_by.iter().filter_map(|invoice| billing.disputes.get(invoice));
+    Ok(by_disputes.copied().chain([by_status, by_time]).max())
+}
+
+/// An error holds the subscription, which gains nothing and keeps the access that it has while that is paid for.
+fn follow(
+    next: &mut Subscription,
+    facts: &SubscriptionFacts,
+    inputs: &Inputs,
+    refused: Option<Refused>,
+) -> Result<(), Reason> {
+    let standing = standing(next, facts, inputs).inspect_err(|_| {
+        if !has_time_left(&next.billing, facts, inputs) {
+            next.standing = next.standing.map(|standing| standing.max(Standing::Suspended));
+        }
+    });
+    let Some(standing) = standing? else { return Ok(()) };
+    if refused == Some(Refused::Rejected) && !facts.has_ended() {
         next.standing = next.standing.and(Some(Standing::Revoked));
         return Err(Reason::new("rejected", "A SQL hook rejected its first order. Cancel it in Stripe."));
     }
-    match access(facts, inputs, next.user_id.is_some()) {
+    if refused == Some(Refused::Dismissed) && !next.served {
+        next.standing = next.standing.and(Some(Standing::Revoked));
+        return Ok(());
+    }
+    match access(next, facts, inputs) {
         Ok(access) => (next.access, next.standing) = (access, Some(standing)),
         Err(reason) => {
             next.standing = next.standing.and(Some(standing));
@@ -74,11 +148,52 @@ fn follow(next: &mut Subscription, facts: &SubscriptionFacts, inputs: &Inputs, r
     Ok(())
 }
 
-fn access(facts: &SubscriptionFacts, inputs: &Inputs, has_user: bool) -> Result<Access, Reason> {
+fn access(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Result<Access, Reason> {
+    let items = match Statement::of(facts) {
+        Some(statement) => statement.paid_items(),
+        None if next.billing.has_unpaid_change => return Ok(next.access.clone()),
+        None => facts.items.clone(),
+    };
+    let is_only_metered = items.iter().all(Line::is_metered);
+    let has_no_product = items.iter().all(|item| inputs.product(item).is_none());
+    let matched = inputs.match_all(&items, |item| !item.is_metered() || has_no_product)?;
+    if inputs.rules.config.products.is_empty() {
+        return Ok(next.access.clone());
+    }
+    let (metered, mut keyed): (Vec<_>, Vec<_>) = matched.into_iter().partition(|(item, _)| item.is_metered());
+    let one_key = metered.iter().find(|(_, product)| is_only_metered && product.license.is_some());
+    let one_key = one_key.map(|&(item, product)| (Line { quantity: 1, ..item.clone() }, product));
+    keyed.extend(one_key.iter().map(|(item, product)| (item, *product)));
+
     // Keys derive from the prefix and not the item, so a change of plan keeps them.
-    let access = terms::access(inputs, &facts.id, &inputs.match_all(&facts.items)?, |_, prefix| prefix)?;
-    if !has_user && !access.entitlements.is_empty() {
+    let mut access = terms::access(inputs, &facts.id, &keyed, |_, prefix| prefix)?;
+    access.entitlements.extend(metered.iter().flat_map(|(_, product)| product.entitlements.iter().cloned()));
+    if next.user_id.is_none() && !access.entitlements.is_empty() {
         return Err(terms::no_user(&facts.id));
     }
     Ok(access)
+}
+
+/// Allowances last until the next period's credits are granted, or the access ends. A dispute only interrupts it.
+pub(super) fn lapse(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Lapse {
+    let is_just_paid = facts.invoices.iter().flatten().next().is_some_and(|latest| latest.is_paid());
+    let has_ended = match facts.status.as_str() {
+        _ if facts.has_ended() => true,
+        "paused" => true,
+        "unpaid" if !is_just_paid => true,
+        _ => next.billing.paid_until.is_some() && !has_time_left(&next.billing, facts, inputs),
+    };
+    let subscription_id = next.id.clone();
+    if has_ended || next.standing == Some(Standing::Revoked) {
+        return Lapse {
+            subscription_id,
+            by_item: Default::default(),
+            otherwise: i64::MAX,
+            spares_withheld: !has_ended,
+        };
+    }
+    let renewed = &next.billing.renewed;
+    let of_item = |item: &Line| (item.id.clone(), renewed.get(&item.id).copied().unwrap_or(i64::MIN));
+    let otherwise = renewed.values().copied().max().unwrap_or(i64::MIN);
+    Lapse { subscription_id, by_item: facts.items.iter().map(of_item).collect(), otherwise, spares_withheld: false }
 }

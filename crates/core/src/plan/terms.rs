@@ -1,6 +1,6 @@
 //! What an order's items grant under the present catalog.
 
-use super::{Inputs, periods};
+use super::{Inputs, credits};
 use crate::Reason;
 use crate::config::Product;
 use crate::facts::{Line, OrderFacts};
@@ -43,12 +43,14 @@ pub(super) fn access<'a>(
 }
 
 pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str) -> Result<Terms, Reason> {
-    let matched = inputs.match_all(&order.items)?;
+    // The buyer chose a session's items, but the seller adds an invoice's, such as a charge for overage.
+    let needs_product = |line: &Line| !line.is_metered() && (line.recurring || order.session.is_some());
+    let matched = inputs.match_all(order.items.iter().filter(|line| !line.is_credit()), needs_product)?;
     let one_time: Vec<_> = matched.iter().copied().filter(|(line, _)| !line.recurring).collect();
     let mut terms = Terms { access: access(inputs, id, &one_time, |line, _| &line.id)?, ..Terms::default() };
     terms.credits = one_time.iter().map(|(line, product)| line.times(product.credits)).sum();
     if let Some(invoice) = &order.invoice {
-        periods::add_recurring(inputs, invoice, &mut terms)?;
+        credits::add_recurring(inputs, invoice, &mut terms)?;
     }
     terms.customer_credit += one_time.iter().map(|(line, product)| line.times(product.customer_credit)).sum::<i64>();
     for (line, product) in &matched {
@@ -63,7 +65,7 @@ pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str) -> Result<
         }
     }
     let entitles = matched.iter().any(|(_, product)| !product.entitlements.is_empty());
-    if inputs.user.is_none() && (terms.credits > 0 || entitles) {
+    if inputs.user.is_none() && (terms.credits != 0 || terms.gross_credits() > 0 || entitles) {
         return Err(no_user(id));
     }
     Ok(terms)

@@ -9,11 +9,15 @@ fn origin(facts: &Facts) -> Option<&Buyer> {
     facts.subscription.as_ref()?.origin.as_ref().map(|origin| &origin.buyer)
 }
 
+/// That of the session that began the subscription.
+pub(super) fn inherited<'a>(facts: &'a Facts, recorded: &'a Recorded) -> Option<&'a Metadata> {
+    origin(facts).map(|it| &it.metadata).or(recorded.subscription.as_ref().map(|it| &it.metadata))
+}
+
 pub(super) fn metadata(facts: &Facts, recorded: &Recorded) -> Metadata {
-    let inherited = origin(facts).map(|it| &it.metadata).or(recorded.subscription.as_ref().map(|it| &it.metadata));
     let subscription = facts.subscription.as_ref().map(|it| &it.metadata);
-    let own = facts.read_order().map(|it| &it.buyer.metadata);
-    [inherited, subscription, own].into_iter().flatten().flat_map(Metadata::clone).collect()
+    let own = facts.order.as_ref().map(|it| &it.buyer.metadata);
+    [inherited(facts, recorded), subscription, own].into_iter().flatten().flat_map(Metadata::clone).collect()
 }
 
 /// The user that Stripe's facts name. What is recorded may overrule them.
@@ -32,7 +36,7 @@ pub(super) fn resolve(
 ) -> Option<String> {
     let settled = recorded.order.as_ref().filter(|order| order.standing.is_some() || order.approved);
     let subscribed = recorded.subscription.as_ref().filter(|subscription| subscription.adopted);
-    let buyers = || origin(facts).into_iter().chain(facts.read_order().map(|order| &order.buyer));
+    let buyers = || origin(facts).into_iter().chain(facts.order.as_ref().map(|order| &order.buyer));
     let find = |source: &UserSource| match source {
         UserSource::Metadata(key) => metadata.get(key).cloned(),
         UserSource::ClientReferenceId => buyers().find_map(|buyer| buyer.client_reference_id.clone()),

@@ -64,6 +64,7 @@ async fn reconcile(db: &Db, stripe: &Client, rules: &Rules) -> Result<()> {
         rules,
         source: Source::Scheduled,
         since: schedule.up_to,
+        cutover: schedule.cutover,
         until: Some(until),
         thorough,
         account: None,

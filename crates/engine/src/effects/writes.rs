@@ -14,9 +14,13 @@ pub(super) async fn send(stripe: &Client, effect: &Pending, write: StripeWrite) 
     let stamp = Stamp { key: &effect.key, generation: effect.generation, order_id };
     match &write {
         StripeWrite::Refund { charge, .. } => refund(&stripe, charge, stamp).await,
-        StripeWrite::CustomerCredit { customer: Some(customer), currency: Some(currency), amount, .. } => {
-            credit(&stripe, customer, *amount, currency, stamp).await
-        }
+        StripeWrite::CustomerCredit {
+            customer: Some(customer),
+            currency: Some(currency),
+            amount,
+            for_unused_time,
+            ..
+        } => credit(&stripe, customer, (*amount, currency), *for_unused_time, stamp).await,
         StripeWrite::CustomerCredit { amount: ..0, .. } => {
             Ok(Sent::accepted(None, "There was no credit to take back."))
         }
@@ -46,14 +50,20 @@ async fn refund(stripe: &Client, charge: &str, stamp: Stamp<'_>) -> Result<Sent,
     Ok(Sent::accepted(Some(200), refund.id))
 }
 
-async fn credit(stripe: &Client, customer: &str, amount: i64, currency: &str, stamp: Stamp<'_>) -> Result<Sent, Sent> {
+async fn credit(
+    stripe: &Client,
+    customer: &str,
+    (amount, currency): (i64, &str),
+    for_unused_time: bool,
+    stamp: Stamp<'_>,
+) -> Result<Sent, Sent> {
     let changes = stripe.balance_changes_of(customer).await.map_err(failed_read)?;
     if let Some(earlier) = changes.iter().find(|change| change.has_key_of(stamp)) {
         return Ok(Sent::accepted(Some(200), &earlier.id));
     }
     // An operator may have dismissed the write before this one; a credit that was never given is not taken back.
     let is_credited = changes.iter().filter(|it| it.has_order_of(stamp)).map(|it| it.amount).sum::<i64>() < 0;
-    if is_credited == (amount > 0) {
+    if is_credited == (amount > 0) && !for_unused_time {
         return Ok(Sent::accepted(None, "The customer's balance already agrees with the order."));
     }
     let written = stripe.credit(customer, amount, currency, stamp).await.map_err(failed_write)?;

@@ -3,7 +3,11 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use chrono::{DateTime, Utc};
+use oncepaid_core::facts::Cause;
+use oncepaid_core::time::stamp;
 use oncepaid_core::{Kind, Subject};
+use oncepaid_store::installation;
 use oncepaid_store::operator::orders::{self, Order};
 use oncepaid_stripe::{Client, Error, Glance};
 use oncepaid_webhook::Envelope;
@@ -46,17 +50,18 @@ impl Operator {
         if let ([only], true) = (&seen[..], story.is_empty()) {
             story = Story { query: story.query, ..self.story(&only.id).await? };
         }
-        let names: Vec<String> = seen.iter().map(|glance| glance.id.clone()).collect();
+        let names: Vec<String> = seen.iter().flat_map(Glance::names).cloned().collect();
+        let cutover = self.db.run(installation::current).await?.cutover;
         let recorded = self.db.run(async |db| orders::named(db, &names).await).await?;
         for glance in seen {
             let is_known = recorded.iter().any(|order| {
-                order.names().any(|name| *name == glance.id)
+                order.names().any(|name| glance.names().any(|own| own == name))
                     && !(order.status == "awaiting_payment" && glance.is_paid())
             }) || story.subscriptions.iter().any(|subscription| subscription.id == glance.id)
                 || story.jobs.iter().any(|job| job.subject == glance.id && job.source != "follow_up");
             if !is_known {
                 story.next_steps.retain(|step| step.about != story.query && step.about != glance.id);
-                story.next_steps.push(advise(&glance));
+                story.next_steps.push(advise(&glance, cutover));
                 story.only_at_stripe.push(glance);
             }
         }
@@ -64,10 +69,20 @@ impl Operator {
     }
 }
 
-fn advise(glance: &Glance) -> NextStep {
+fn advise(glance: &Glance, cutover: DateTime<Utc>) -> NextStep {
     let (id, state) = (&glance.id, glance.state());
     if !glance.is_paid() {
         return NextStep::wait(id, format!("Stripe has {id} as {state}, so nothing is owed for it."));
+    }
+    // A replay overrides the cutover, and would serve it a second time.
+    if let Some(created) = DateTime::from_timestamp(glance.created, 0).filter(|created| *created < cutover) {
+        let text = format!(
+            "Stripe has {id} as {state}. It dates from before the cutover ({}), so the previous handler is taken to \
+             have served it. If it did not, `oncepaid reconcile --since {}` brings it up for a decision.",
+            stamp(cutover),
+            stamp(created),
+        );
+        return NextStep::wait(id, text);
     }
     let cause = "If its webhook went missing, `oncepaid doctor` may say why, and `oncepaid reconcile` finds any others";
     NextStep::replay(id, format!("Stripe has {id} as {state}, and oncepaid has not recorded that. {cause}."), "")
@@ -101,9 +116,17 @@ pub(super) async fn find(stripe: &Client, query: &str) -> Result<Vec<Glance>, Er
         let event: Box<RawValue> = stripe.get("v1/events/{id}", query, &[]).await?;
         subject = Envelope::parse(event.get().as_bytes()).map_or(subject, |envelope| envelope.job().subject);
     }
-    if matches!(subject.kind, Kind::PaymentIntent | Kind::Charge | Kind::Refund | Kind::Dispute) {
-        let Some(intent) = stripe.payment_intent_of(&subject).await? else { return Ok(Vec::new()) };
-        subject = stripe.paid_by(&intent).await?.unwrap_or(Subject::new(Kind::PaymentIntent, intent));
+    if matches!(subject.kind, Kind::PaymentIntent | Kind::Charge | Kind::Refund | Kind::Dispute | Kind::CreditNote) {
+        let Some(traced) = stripe.trace(&subject).await? else { return Ok(Vec::new()) };
+        subject = traced;
+    }
+    // A subscription's first invoice is the same order as its session, and may be on record only as that.
+    if subject.kind == Kind::Invoice
+        && let invoice = stripe.invoice(&subject.id).await?
+        && let Some(subscription_id) = invoice.subscription_id().filter(|_| invoice.cause() == Cause::Start)
+        && let Some(origin) = stripe.origin(&subscription_id).await?
+    {
+        subject = Subject::new(Kind::Session, origin.session_id);
     }
     Ok(stripe.glance(&subject).await?.into_iter().collect())
 }

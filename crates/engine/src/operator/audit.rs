@@ -38,6 +38,18 @@ const BALANCES: Invariant = Invariant {
     broken: "The balance is not the sum of the ledger",
     fix: "The ledger is the truth: set oncepaid.users.balance to the sum of the user's oncepaid.credit_entries",
 };
+const LOTS: Invariant = Invariant {
+    check: "lots",
+    holds: "Each balance equals what is left in its lots",
+    broken: "The balance is not what is left in the lots",
+    fix: CHANGED_BY_HAND,
+};
+const UNENDING: Invariant = Invariant {
+    check: "unending",
+    holds: "Each subscription's access has an end, and no test grant outlives going live",
+    broken: "Access that nothing will end",
+    fix: "Run `oncepaid replay ID`",
+};
 const ENTITLEMENTS: Invariant = Invariant {
     check: "entitlements",
     holds: "Access is exactly what live orders and subscriptions give",
@@ -84,8 +96,10 @@ impl Operator {
                 add(ONE_GRANT.judge(&audit::double_grants(db).await?));
                 add(ORDER_CREDITS.judge(&audit::wrong_credits(db).await?));
                 add(BALANCES.judge(&audit::wrong_balances(db).await?));
+                add(LOTS.judge(&audit::wrong_lots(db).await?));
                 add(ENTITLEMENTS.judge(&audit::wrong_access(db).await?));
                 add(LICENSES.judge(&audit::wrong_licenses(db).await?));
+                add(UNENDING.judge(&audit::unending(db).await?));
                 add(STRANDED.judge(&audit::stranded(db).await?));
                 add(STUCK.judge(&audit::overdue(db, STUCK_AFTER_MINUTES).await?));
                 // Visible and with a reason, so no promise is broken; but a buyer may be waiting.

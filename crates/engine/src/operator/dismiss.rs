@@ -3,10 +3,13 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
+use oncepaid_core::{Kind, Source, Subject};
 use oncepaid_store::PgConnection;
+use oncepaid_store::operator::subscriptions::Subscription;
 use oncepaid_store::operator::{jobs, orders, subscriptions};
 use serde::Serialize;
 
+use super::selection::backfill;
 use super::{Operator, Refusal, ids, required};
 
 /// What is, or would be, dismissed.
@@ -42,6 +45,12 @@ impl Operator {
                     subjects: found.subjects,
                 };
                 let targets = ids::tidy(&[&done.orders[..], &done.subscriptions, &done.subjects].concat());
+                // A subscription has no access while the order that began it is dismissed.
+                let sync = |it: Subscription| {
+                    backfill(Subject::new(Kind::Subscription, it.id), Source::FollowUp, it.account, it.livemode)
+                };
+                let syncs: Vec<_> = subscriptions::begun_by(db, &targets).await?.into_iter().map(sync).collect();
+                oncepaid_store::jobs::add(db, &syncs).await?;
                 self.record(db, "dismiss", &targets, Some(note), serde_json::json!({})).await?;
                 Ok(done)
             })

@@ -33,6 +33,7 @@ pub fn kind_by_prefix(id: &str) -> Option<Kind> {
         "ch" | "py" => Kind::Charge,
         "re" | "pyr" => Kind::Refund,
         "dp" | "du" => Kind::Dispute,
+        "cn" => Kind::CreditNote,
         "evt" => Kind::Event,
         _ => return None,
     })

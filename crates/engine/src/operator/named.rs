@@ -68,7 +68,12 @@ async fn resolve_batch(
         if let Some(order) = order_by_name.get(id) {
             work.add.push(backfill(order.subject(), Source::Named, order.account.clone(), order.livemode));
         } else if let Some(found) = known_subscriptions.iter().find(|subscription| subscription.id == *id) {
-            work.add.push(backfill(Subject::new(Kind::Subscription, id), Source::Named, found.account.clone(), None));
+            work.add.push(backfill(
+                Subject::new(Kind::Subscription, id),
+                Source::Named,
+                found.account.clone(),
+                found.livemode,
+            ));
         } else if let Some(job) = id.parse().ok().and_then(|id: i64| stored.iter().find(|job| job.id == id)) {
             work.wake.push(job.clone());
             // A user rides on a job of its own.
@@ -85,7 +90,7 @@ async fn resolve_batch(
 
     let mut subjects: Vec<String> = work.add.iter().map(|job| job.subject.id.clone()).collect();
     if let Some(user) = &replay.user {
-        refuse_change_of_user(&orders::named(db, &subjects).await?, user.trim())?;
+        refuse_change_of_user(db, &subjects, user.trim()).await?;
         work.add.iter_mut().for_each(|job| job.user_override = Some(user.trim().to_owned()));
     }
     // What is stuck about the same orders goes again too, deliveries included.
@@ -124,7 +129,8 @@ async fn job_of_other(db: &mut PgConnection, id: &str, stored: &[Job], replay: &
 /// A refund or a dispute does not name its order, so replaying one cannot override the cutover.
 fn job_about(kind: &str, subject: &str, account: Option<String>, source: Source) -> Option<NewJob> {
     let kind = kind.parse().ok()?;
-    let source = if matches!(kind, Kind::Refund | Kind::Dispute) { Source::Reversal } else { source };
+    let source =
+        if matches!(kind, Kind::Refund | Kind::Dispute | Kind::CreditNote) { Source::Reversal } else { source };
     Some(backfill(Subject::new(kind, subject), source, account, None))
 }
 
@@ -144,13 +150,19 @@ fn is_order(job: &NewJob) -> bool {
     matches!(job.subject.kind, Kind::Session | Kind::Invoice)
 }
 
-fn refuse_change_of_user(orders: &[Order], user: &str) -> Result<(), Refusal> {
-    for order in orders.iter().filter(|order| order.standing.is_some()) {
-        if let Some(owner) = order.user_id.as_ref().filter(|owner| *owner != user) {
-            return Err(Refusal::Invalid(format!(
-                "{} was already granted to {owner}, and a replay never moves grants. `oncepaid adjust` moves credits",
-                order.id
-            )));
+async fn refuse_change_of_user(db: &mut PgConnection, ids: &[String], user: &str) -> Result<()> {
+    let orders = orders::named(db, ids).await?;
+    // A subscription's orders are its user's.
+    let names: Vec<String> =
+        ids.iter().chain(orders.iter().flat_map(|order| &order.subscription_id)).cloned().collect();
+    let subscriptions = subscriptions::named(db, &names, i64::MAX).await?;
+    let of_orders = orders.iter().filter(|order| order.standing.is_some()).map(|order| (&order.id, &order.user_id));
+    for (id, owner) in
+        of_orders.chain(subscriptions.iter().map(|subscription| (&subscription.id, &subscription.user_id)))
+    {
+        if let Some(owner) = owner.as_ref().filter(|owner| *owner != user) {
+            let problem = format!("{id} already belongs to {owner}, and a replay never moves grants");
+            return Err(Refusal::Invalid(format!("{problem}. `oncepaid adjust` moves credits")).into());
         }
     }
     Ok(())

@@ -92,13 +92,15 @@ impl Change {
         }
         for step in &changes.moves {
             match &step.action {
-                Action::Grant { credits, .. } | Action::Restore { credits, .. } => change.credits += credits,
+                Action::Grant { terms, withheld, .. } => change.credits += terms.gross_credits() - withheld,
+                Action::Restore { credits, .. } => change.credits += credits,
+                Action::Reclaim { unused, .. } => change.credits -= unused.credits,
                 Action::TakeBack { credits, .. } => change.credits -= credits,
                 Action::Access { gained, lost, .. } => {
                     change.entitlements_gained.extend_from_slice(gained);
                     change.entitlements_lost.extend_from_slice(lost);
                 }
-                Action::Lapse { .. } => {}
+                Action::Lapse(_) | Action::WriteOff { .. } => {}
             }
         }
         change.licenses_activated = changes.licenses.iter().filter(|key| key.status == Standing::Active).count();

@@ -99,7 +99,7 @@ impl Walk {
                         Subject::new(Kind::Subscription, found.id),
                         Source::Replay,
                         found.account,
-                        None,
+                        found.livemode,
                     ));
                 }
                 work.add.len()

@@ -45,6 +45,9 @@ impl Operator {
                 if workers.is_empty() {
                     warnings.push("No worker is running, so nothing is being fulfilled. Start oncepaid-worker.".into());
                 }
+                warnings.extend(workers.iter().filter(|worker| worker.waiting).map(|Worker { name, .. }| {
+                    format!("Worker {name} waits, since a newer worker has another config or key. Restart or stop it.")
+                }));
                 let is_late = |lane: &&Backlog| lane.oldest_due_at.is_some_and(|due| clocks.now - due > LATE_AFTER);
                 warnings.extend(lanes.iter().filter(is_late).map(|Backlog { lane, .. }| {
                     let minutes = LATE_AFTER.num_minutes();

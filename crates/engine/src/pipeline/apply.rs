@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::Utc;
 use oncepaid_core::facts::Facts;
 use oncepaid_core::notice::UserData;
-use oncepaid_core::wallet::Action;
 use oncepaid_core::{
     Changes, Lane, NewJob, Outbox, Recorded, Request, Source, StripeEvent, Wallets, likely_user, plan,
 };
@@ -25,6 +24,8 @@ pub(super) enum Failure {
     },
     /// These subjects' claims were lost, so nothing was written.
     Fenced(BTreeSet<String>),
+    /// The fleet plans by another config now, so nothing was written.
+    Superseded,
     /// Nothing was written. With the users locked before they are read, this cannot happen.
     WalletChanged,
 }
@@ -94,7 +95,8 @@ impl<'a> Batch<'a> {
         let mut records = self.records(&changes);
         if lock_users {
             // Everyone locks orders before users.
-            self.write(db, &std::mem::take(&mut records), &Grants::default()).await?;
+            self.write(db, &records, &Grants::default()).await?;
+            records = records.written();
         }
         let mut wallets = self.wallets_for(db, &changes, likely_wallets, lock_users).await?;
         for (changes, recorded) in changes.iter().zip(&recorded) {
@@ -117,7 +119,7 @@ impl<'a> Batch<'a> {
         let config = &self.context.rules.config;
         let (facts, users): (Vec<_>, Vec<_>) =
             self.readings.iter().map(|it| (it.facts, likely_user(it.facts, &it.request, config))).collect();
-        orders::recorded_with_wallets(db, &facts, &users).await
+        orders::recorded(db, &facts, &users).await
     }
 
     async fn wallets_for(
@@ -133,18 +135,15 @@ impl<'a> Batch<'a> {
         let told = changes.iter().flat_map(|it| &it.order).filter(|change| has_hooks && !change.notices.is_empty());
         let user_ids =
             moves().map(|it| it.user_id.as_str()).chain(told.filter_map(|change| change.order.user_id.as_deref()));
-        let reversed = moves().filter_map(|it| match &it.action {
-            Action::TakeBack { order_id, .. } | Action::Restore { order_id, .. } => Some(order_id.as_str()),
-            _ => None,
-        });
-        let (user_ids, reversed): (BTreeSet<_>, Vec<_>) = (user_ids.collect(), reversed.collect());
+        let reached = moves().filter_map(|it| Some((it.user_id.as_str(), it.action.reaches_into()?)));
+        let (user_ids, reached): (BTreeSet<_>, Vec<_>) = (user_ids.collect(), reached.collect());
         likely.users.retain(|id, _| user_ids.contains(id.as_str()));
         if lock_users {
             wallets::lock(db, &user_ids).await?;
-        } else if likely.users.len() == user_ids.len() && reversed.is_empty() {
+        } else if likely.users.len() == user_ids.len() && reached.is_empty() {
             return Ok(likely);
         }
-        wallets::read(db, &user_ids, &reversed).await
+        wallets::read(db, &user_ids, &reached).await
     }
 
     fn follow_ups(&self, changes: &[Changes], outbox: &Outbox) -> Vec<NewJob> {
@@ -153,6 +152,7 @@ impl<'a> Batch<'a> {
         let rechecks = self.readings.iter().zip(changes).filter_map(|(reading, changes)| {
             Some(NewJob {
                 account: reading.request.account.clone(),
+                livemode: reading.facts.order.as_ref().map(|order| order.livemode),
                 delay_secs: changes.recheck_secs? as f64,
                 ..NewJob::new(Lane::Backfill, reading.unit.subject.clone(), Source::FollowUp)
             })
@@ -160,11 +160,13 @@ impl<'a> Batch<'a> {
         deliveries.chain(rechecks).collect()
     }
 
-    fn records<'c>(&self, changes: &'c [Changes]) -> Records<'c> {
+    fn records<'c>(&'c self, changes: &'c [Changes]) -> Records<'c> {
         let subjects = self.units.iter().flat_map(|(unit, _)| self.lease.claims_of(&unit.subject.id)).collect();
         let done = self.units.iter().filter(|(_, step)| step.is_done());
         Records {
             token: self.lease.token,
+            config_digest: &self.context.rules.digest,
+            key_is_live: self.context.stripe.is_live(),
             subjects,
             done_jobs: done.flat_map(|(unit, _)| unit.job_ids()).collect(),
             changes,
@@ -183,6 +185,7 @@ impl<'a> Batch<'a> {
         }
         match settling::write(db, records, grants).await? {
             Settled::Written(ids) => Ok(ids),
+            Settled::Superseded => Err(Failure::Superseded),
             Settled::WalletChanged => Err(Failure::WalletChanged),
             Settled::Fenced { still_held } => {
                 let is_lost =

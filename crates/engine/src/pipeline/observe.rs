@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use oncepaid_core::facts::{Facts, Observed, OrderFacts, SubscriptionFacts, Unreadable};
+use oncepaid_core::facts::{Cause, Facts, OrderFacts, Origin, SubscriptionFacts, Unreadable};
 use oncepaid_core::{Config, Kind, Lane, Outcome, Reason, Source, Subject};
 use oncepaid_store::{Db, orders, subscriptions};
 use oncepaid_stripe::{Client, Error};
@@ -36,44 +36,51 @@ impl Observer<'_> {
             return Step::End(Outcome::Done);
         }
         let reading = match (self.unit.request.livemode, self.stripe.is_live(), kind) {
-            (Some(false), true, _) => Ok(self.unreadable(Unreadable::TestEventUnderLiveKey)),
-            (Some(true), false, _) => Ok(self.unreadable(Unreadable::LiveEventUnderTestKey)),
+            (Some(false), true, _) => self.unreadable(Unreadable::TestEventUnderLiveKey).await,
+            (Some(true), false, _) => self.unreadable(Unreadable::LiveEventUnderTestKey).await,
             (.., Kind::Session) => self.session(id).await,
             (.., Kind::Invoice) => self.invoice(id).await,
             (.., Kind::Subscription) => self.subscription(id).await.map(|it| apply(None, Some(it))),
-            (.., Kind::PaymentIntent | Kind::Charge | Kind::Refund | Kind::Dispute) => self.trace().await,
+            (.., Kind::PaymentIntent | Kind::Charge | Kind::Refund | Kind::Dispute | Kind::CreditNote) => {
+                self.trace().await
+            }
             (.., Kind::Event) => events::load(self.db, id).await,
             (.., Kind::Stream) => unreachable!("streams go to the courier"),
         };
         reading.unwrap_or_else(|early_end| early_end)
     }
 
-    fn unreadable(&self, why: Unreadable) -> Step {
-        let Subject { kind, id } = self.unit.subject.clone();
-        match (kind, why) {
-            // Only a session is known to be an order without reading it.
-            (Kind::Session, _) => {
-                Step::Apply(Box::new(Facts { order: Some(Observed::Unreadable { id, why }), subscription: None }))
-            }
-            (_, Unreadable::TestEventUnderLiveKey) => Step::End(Outcome::Done),
-            _ => Step::End(Outcome::Held(why.reason())),
-        }
-    }
-
-    /// The step for a failure to read the subject itself.
-    fn failed(&self, error: Error) -> Step {
-        match error {
-            Error::NotFound | Error::Rejected { .. } if self.unit.specs().all(|job| job.source == Source::Buyer) => {
-                Step::Forget
-            }
-            Error::NotFound => self.unreadable(Unreadable::NotFound),
-            other => other.into(),
-        }
+    async fn unreadable(&self, why: Unreadable) -> Reading<Step> {
+        let subject = &self.unit.subject;
+        let is_planned = match (subject.kind, why) {
+            (Kind::Session | Kind::Invoice | Kind::Subscription, Unreadable::TestEventUnderLiveKey) => true,
+            (_, Unreadable::TestEventUnderLiveKey) => return Ok(Step::End(Outcome::Done)),
+            // An order with grants is not held, so its job has to be: it may be the only news of a refund.
+            (Kind::Session, _) => !self.db.run(async |db| orders::is_decided(db, &subject.id).await).await?,
+            _ => false,
+        };
+        let facts = || Box::new(Facts { unreadable: Some((subject.clone(), why)), ..Facts::default() });
+        Ok(if is_planned { Step::Apply(facts()) } else { Step::End(Outcome::Held(why.reason())) })
     }
 
     async fn session(&self, id: &str) -> Reading<Step> {
-        let mut order = self.stripe.session(id).await.map_err(|error| self.failed(error))?;
-        let Some(subscription_id) = &order.subscription_id else { return Ok(apply(Some(order), None)) };
+        let mut order = match self.stripe.session(id).await {
+            Err(Error::NotFound | Error::Rejected { .. }) if self.is_only_for(&[Source::Buyer]) => {
+                return Ok(Step::Forget);
+            }
+            Err(Error::NotFound) => return self.unreadable(Unreadable::NotFound).await,
+            read => read?,
+        };
+        let Some(subscription_id) = &order.subscription_id else {
+            // A credit note has an event of its own, so the usual read need not look for one.
+            if let Some(invoice_id) = &order.invoice_id
+                && !self.is_only_for(&[Source::Webhook, Source::Buyer, Source::FollowUp])
+            {
+                order.amount_credited =
+                    Some(self.stripe.amount_credited(&self.stripe.invoice(invoice_id).await?).await?);
+            }
+            return Ok(order.into());
+        };
         self.claim(subscription_id).await?;
         let invoice = match &order.invoice_id {
             Some(invoice_id) => Some(self.stripe.invoice(invoice_id).await?),
@@ -81,29 +88,46 @@ impl Observer<'_> {
         };
         let subscription = self.stripe.subscription(subscription_id).await?;
         if let Some(invoice) = invoice {
-            let first = self.stripe.invoice_facts(invoice, &subscription, self.config.grants_credit()).await?;
-            (order.invoice, order.payments) = (first.invoice, first.payments);
+            let first = self.stripe.invoice_facts(invoice, &subscription).await?;
+            (order.invoice, order.payments, order.amount_credited) =
+                (first.invoice, first.payments, first.amount_credited);
         }
-        let origin = oncepaid_core::facts::Origin { session_id: order.id.clone(), buyer: order.buyer.clone() };
+        let origin = Origin { session_id: order.id.clone(), buyer: order.buyer.clone() };
         Ok(apply(Some(order), Some(SubscriptionFacts { origin: Some(origin), ..subscription })))
     }
 
+    fn is_only_for(&self, sources: &[Source]) -> bool {
+        self.unit.specs().all(|job| sources.contains(&job.source))
+    }
+
     async fn invoice(&self, id: &str) -> Reading<Step> {
-        let invoice = self.stripe.invoice(id).await.map_err(|error| self.failed(error))?;
-        // A one-time session's invoice is served through the session; other invoices grant nothing.
-        let Some(subscription_id) = invoice.subscription_id() else { return Ok(Step::End(Outcome::Done)) };
-        if invoice.is_first()
-            && let Some(origin) = self.stripe.origin(&subscription_id).await?
-        {
+        let invoice = self.stripe.invoice(id).await?;
+        let Some(subscription_id) = invoice.subscription_id() else { return self.one_time_invoice(id).await };
+        let is_first = invoice.cause() == Cause::Start;
+        if is_first && let Some(origin) = self.stripe.origin(&subscription_id).await? {
             return Ok(Step::Redirect(Subject::new(Kind::Session, origin.session_id)));
         }
         self.claim(&subscription_id).await?;
         let subscription = self.subscription(&subscription_id).await?;
-        if let Some(origin) = subscription.origin.as_ref().filter(|_| invoice.is_first()) {
+        if let Some(origin) = subscription.origin.as_ref().filter(|_| is_first) {
             return Ok(Step::Redirect(Subject::new(Kind::Session, origin.session_id.clone())));
         }
-        let order = self.stripe.invoice_facts(invoice, &subscription, self.config.grants_credit()).await?;
+        let order = self.stripe.invoice_facts(invoice, &subscription).await?;
         Ok(apply(Some(order), Some(subscription)))
+    }
+
+    /// A session's invoice is served through the session, and matters only once it has a credit note.
+    /// Other invoices outside a subscription grant nothing.
+    async fn one_time_invoice(&self, id: &str) -> Reading<Step> {
+        if self.unit.specs().all(|job| job.source != Source::Reversal) {
+            return Ok(Step::End(Outcome::Done));
+        }
+        let recorded = self.db.run(async |db| orders::paid_by(db, id, false).await).await?;
+        let session = match recorded.filter(|order| order.kind == Kind::Session) {
+            None => self.stripe.session_invoiced_by(id).await?,
+            recorded => recorded,
+        };
+        Ok(session.map_or(Step::End(Outcome::Done), Step::Redirect))
     }
 
     async fn claim(&self, subscription_id: &str) -> Reading<()> {
@@ -140,25 +164,21 @@ impl Observer<'_> {
         })
     }
 
-    /// Finds the order behind a payment, a refund or a dispute. A payment that was never ours ends quietly.
+    /// Finds the order behind a payment or its reversal. A payment that was never ours ends quietly.
     async fn trace(&self) -> Reading<Step> {
         let subject = &self.unit.subject;
         // Every payment has PaymentIntent events, and only a recorded, unpaid order can be waiting for one.
         let only_unpaid = self.unit.specs().all(|job| job.lane == Lane::Events);
         let mut order = self.db.run(async |db| orders::paid_by(db, &subject.id, only_unpaid).await).await?;
         if order.is_none() && !only_unpaid {
-            order = match self.stripe.payment_intent_of(subject).await {
-                Ok(Some(intent_id)) => self.stripe.paid_by(&intent_id).await?,
-                Ok(None) | Err(Error::NotFound) => None,
-                Err(error) => return Err(error.into()),
-            };
+            order = self.stripe.trace(subject).await?.filter(|found| found.kind != Kind::PaymentIntent);
         }
         Ok(order.map_or(Step::End(Outcome::Done), Step::Redirect))
     }
 }
 
 fn apply(order: Option<OrderFacts>, subscription: Option<SubscriptionFacts>) -> Step {
-    Step::Apply(Box::new(Facts { order: order.map(|order| Observed::Read(Box::new(order))), subscription }))
+    Step::Apply(Box::new(Facts { order, subscription, unreadable: None }))
 }
 
 impl From<OrderFacts> for Step {

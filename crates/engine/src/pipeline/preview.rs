@@ -1,7 +1,7 @@
 //! A dry run: the pipeline with no claim and no write.
 
 use chrono::Utc;
-use oncepaid_core::{Changes, Job, Kind, NewJob, Outcome, Reason, Recorded, Rules, Subject, plan};
+use oncepaid_core::{Changes, Job, Kind, NewJob, Outcome, Reason, Recorded, Rules, Subject, likely_user, plan};
 use oncepaid_store::{Db, orders};
 use oncepaid_stripe::Client;
 
@@ -26,8 +26,9 @@ pub async fn preview(db: &Db, stripe: &Client, rules: &Rules, job: &NewJob) -> R
             // A payment leads to an invoice at most, and an invoice to a session.
             Step::Redirect(subject) => spec.subject = subject,
             Step::Apply(facts) => {
-                let recorded = db.run(async |db| orders::recorded(db, &[&facts]).await).await;
-                let recorded = recorded.map_err(|error| Reason::new("database", error))?.remove(0);
+                let user = likely_user(&facts, &unit.request, &rules.config);
+                let recorded = db.run(async |db| orders::recorded(db, &[&facts], &[user]).await).await;
+                let recorded = recorded.map_err(|error| Reason::new("database", error))?.0.remove(0);
                 let changes = plan(&facts, &recorded, &unit.request, rules, Utc::now());
                 return Ok(Preview { subject: spec.subject, recorded, changes });
             }

@@ -34,6 +34,7 @@ pub(crate) async fn settle(context: &Context, lease: &Lease, mut batch: Vec<Sett
                 batch = intact;
                 abandon(context, lease, stale).await;
             }
+            Err(Some(Failure::Superseded)) => abandon(context, lease, std::mem::take(&mut batch)).await,
             Err(_) => break,
         }
     }
@@ -51,7 +52,7 @@ async fn settle_alone(context: &Context, lease: &Lease, one: Settling) {
     }
     batch[0].1 = match result {
         Ok(()) => return,
-        Err(Some(Failure::Fenced(_))) => return abandon(context, lease, batch.into()).await,
+        Err(Some(Failure::Fenced(_) | Failure::Superseded)) => return abandon(context, lease, batch.into()).await,
         Err(Some(Failure::Database(error))) => error.into(),
         Err(Some(Failure::WalletChanged)) => oncepaid_store::Error::Conflict.into(),
         Err(Some(Failure::Hook { name, error })) => {
@@ -66,7 +67,7 @@ async fn settle_alone(context: &Context, lease: &Lease, one: Settling) {
     }
 }
 
-/// Another worker has these jobs now. A subscription's claim that is still ours would only delay it.
+/// These jobs are another worker's now. A claim that is still ours would only delay it.
 async fn abandon(context: &Context, lease: &Lease, stale: Vec<Settling>) {
     let subjects: Vec<String> = stale.iter().flat_map(|(unit, _)| lease.claims_of(&unit.subject.id)).collect();
     tracing::debug!(?subjects, "claims were taken over; nothing was written");
@@ -87,6 +88,10 @@ async fn commit(
         // A user seldom changes in the moment between a read and its write. One who does may be spending nonstop.
         match write(&batch, false).await {
             Err(Failure::WalletChanged) => write(&batch, true).await,
+            Err(Failure::Superseded) => {
+                context.membership.step_back();
+                Err(Failure::Superseded)
+            }
             outcome => outcome,
         }
     };

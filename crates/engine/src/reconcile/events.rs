@@ -27,7 +27,7 @@ impl Pass<'_> {
         let types = Vec::from_iter(types);
 
         // The previous handler had the events before the cutover, and a hook must not act on them again.
-        let created = run.created(LISTING_DELAY, run.rules.cutover);
+        let created = run.created(LISTING_DELAY, run.cutover);
         if created.is_empty() {
             return Ok(());
         }

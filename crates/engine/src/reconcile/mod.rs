@@ -20,6 +20,7 @@ pub struct Reconcile<'a> {
     pub source: Source,
     /// It looks for what happened from this time on.
     pub since: DateTime<Utc>,
+    pub cutover: DateTime<Utc>,
     pub until: Option<DateTime<Utc>>,
     /// Also looks for late changes to old invoices, refunds and disputes, and at every subscription.
     pub thorough: bool,
@@ -40,6 +41,7 @@ pub enum List {
     Invoices,
     Refunds,
     Disputes,
+    CreditNotes,
     Subscriptions,
 }
 
@@ -118,7 +120,7 @@ impl Reconcile<'_> {
 
     /// Nothing that was paid before this is looked for: the cutover, unless an operator asked for more.
     fn floor(&self) -> DateTime<Utc> {
-        self.since.min(self.rules.cutover)
+        self.since.min(self.cutover)
     }
 
     /// The creation times of objects that may change up to `lifetime` later, going back no further than `limit`.
@@ -135,6 +137,7 @@ impl Pass<'_> {
             List::Invoices => self.invoices().await,
             List::Refunds => self.refunds().await,
             List::Disputes => self.disputes().await,
+            List::CreditNotes => self.credit_notes().await,
             List::Subscriptions if self.run.thorough => self.subscriptions().await,
             List::Subscriptions => Ok(()),
         }

@@ -86,6 +86,31 @@ impl Pass<'_> {
         Ok(())
     }
 
+    pub(super) async fn credit_notes(&mut self) -> Result<()> {
+        let created = self.run.created(self.lookback(INVOICE_LIFETIME), self.run.floor());
+        let mut pages = self.stripe.list_credit_notes(created);
+        while let Some(page) = self.next_page(&mut pages).await? {
+            // One that only refunds is found among the refunds.
+            let credited = page.iter().filter(|note| note.amount_credited() > 0);
+            let credited: Vec<_> = credited.filter_map(|note| Some((note.invoice_id()?, note))).collect();
+            let orders = self.orders(credited.iter().map(|(invoice, _)| invoice.as_str()).collect()).await?;
+            let is_shared = |invoice: &String| credited.iter().filter(|(other, _)| other == invoice).count() > 1;
+            let findings = credited.iter().filter_map(|(invoice, note)| {
+                let job = self.job(Subject::new(Kind::Invoice, invoice), Source::Reversal);
+                let order = orders.get(invoice);
+                if order.is_some_and(|order| order.status == Status::Skipped) {
+                    return None;
+                }
+                let expected = if note.is_void() { 0 } else { note.amount_credited() };
+                // Where an invoice has several notes, only a read since this one changed shows that it was counted.
+                let is_counted = order.is_some_and(|order| order.amount_credited == expected && !is_shared(invoice));
+                finding(job, is_counted.then_some(false), note.changed_at())
+            });
+            self.queue(findings.collect()).await?;
+        }
+        Ok(())
+    }
+
     async fn reversals<T: Sync>(
         &mut self,
         page: &[T],
@@ -117,16 +142,17 @@ impl Pass<'_> {
         let rules = self.run.rules;
         let (facts, has_more_items): (Vec<_>, Vec<_>) = page
             .into_iter()
-            .map(|row| (Facts { order: None, subscription: Some(row.facts) }, row.has_more_items))
+            .map(|row| (Facts { subscription: Some(row.facts), ..Facts::default() }, row.has_more_items))
             .unzip();
-        let recorded = self.run.db.run(async |db| orders::recorded(db, &Vec::from_iter(&facts)).await).await?;
+        let (recorded, _) =
+            self.run.db.run(async |db| orders::recorded(db, &Vec::from_iter(&facts), &[]).await).await?;
 
         let findings = facts.iter().zip(recorded).zip(has_more_items).filter_map(|((facts, recorded), is_partial)| {
             let listed = facts.subscription.as_ref()?;
             let would_change = || plan(facts, &recorded, &Request::default(), rules, Utc::now()).subscription.is_some();
             let is_stale = match &recorded.subscription {
                 Some(stored) => stored.adopted && (is_partial || would_change()),
-                None => listed.created >= rules.cutover.timestamp(),
+                None => listed.created >= self.run.cutover.timestamp(),
             };
             let job = self.job(Subject::new(Kind::Subscription, &listed.id), self.run.source);
             is_stale.then_some(Finding { job, unless_synced_after: None })
@@ -149,8 +175,8 @@ fn misses_refund(order: &OrderState, refund: &Refund) -> bool {
     let has_failed = matches!(refund.reversal.status.as_deref(), Some("failed" | "canceled"));
     refund.reversal.charge_totals().is_none_or(|charge| {
         // The charge's own total can lag behind a refund's failure.
-        order.amount_refunded != charge.amount_refunded
-            || (has_failed && order.amount_refunded > charge.amount - refund.amount)
+        let refunded = order.amount_refunded - order.amount_credited;
+        refunded != charge.amount_refunded || (has_failed && refunded > charge.amount - refund.amount)
     })
 }
 
@@ -162,5 +188,5 @@ fn misses_dispute(order: &OrderState, dispute: &Reversal) -> bool {
         Some("dispute_lost") => Some(Standing::Revoked),
         _ => Some(Standing::Active),
     };
-    recorded != disputed(dispute.status.as_deref().unwrap_or_default()).ok()
+    recorded != disputed(&dispute.as_dispute()).ok()
 }

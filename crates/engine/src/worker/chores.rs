@@ -1,13 +1,12 @@
 //! What a worker does on a timer.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use oncepaid_core::Lane;
 use oncepaid_core::config::UserSource;
 use oncepaid_service::logging::Throttle;
-use oncepaid_store::{fleet, holds, jobs};
+use oncepaid_store::{fleet, holds, jobs, subscriptions};
 use tokio::task::JoinSet;
 
 use super::Context;
@@ -18,10 +17,10 @@ use crate::chores;
 const SWEEP_WITH_BROKER: Duration = Duration::from_millis(200);
 const SWEEP_ALONE: Duration = Duration::from_millis(50);
 
-pub(super) fn spawn(loops: &mut JoinSet<()>, context: &Arc<Context>, ready: Arc<AtomicBool>, report_gauges: bool) {
+pub(super) fn spawn(loops: &mut JoinSet<()>, context: &Arc<Context>, report_gauges: bool) {
     let sweep_every = if context.has_broker { SWEEP_WITH_BROKER } else { SWEEP_ALONE };
     loops.spawn(every(sweep_every, "sweep", context.clone(), sweep));
-    loops.spawn(every(Duration::from_secs(2), "heartbeat", context.clone(), move |it| heartbeat(it, ready.clone())));
+    loops.spawn(every(Duration::from_secs(1), "review of subscriptions", context.clone(), queue_reviews));
     loops.spawn(every(Duration::from_secs(5), "retry of holds", context.clone(), retry_holds));
     loops.spawn(every(Duration::from_mins(10), "clean-up", context.clone(), forget_dead));
     loops.spawn(every(Duration::from_secs(5), "reconcile", context.clone(), reconcile));
@@ -31,7 +30,7 @@ pub(super) fn spawn(loops: &mut JoinSet<()>, context: &Arc<Context>, ready: Arc<
     }
 }
 
-/// Runs `chore` now, and again each time that `pause` has passed since it ended.
+/// Runs `chore` now, and again each time that `pause` has passed since it ended, while this worker leads.
 async fn every<Done: Future<Output = anyhow::Result<()>>>(
     pause: Duration,
     name: &'static str,
@@ -40,6 +39,7 @@ async fn every<Done: Future<Output = anyhow::Result<()>>>(
 ) {
     let log = Throttle::default();
     loop {
+        context.membership.until_leading().await;
         if let Err(error) = chore(context.clone()).await
             && let Some(suppressed) = log.admit()
         {
@@ -56,12 +56,9 @@ async fn sweep(context: Arc<Context>) -> anyhow::Result<()> {
     Ok(())
 }
 
-async fn heartbeat(context: Arc<Context>, ready: Arc<AtomicBool>) -> anyhow::Result<()> {
-    let name = format!("{}:{}", std::env::var("HOSTNAME").as_deref().unwrap_or("pid"), std::process::id());
-    let beat =
-        context.db.run(async |db| fleet::heartbeat(db, context.id, &name, env!("CARGO_PKG_VERSION")).await).await;
-    ready.store(beat.is_ok(), Ordering::Relaxed);
-    Ok(beat?)
+async fn queue_reviews(context: Arc<Context>) -> anyhow::Result<()> {
+    context.db.run(subscriptions::queue_reviews).await?;
+    Ok(())
 }
 
 async fn retry_holds(context: Arc<Context>) -> anyhow::Result<()> {

@@ -12,12 +12,13 @@ use oncepaid_queue::{Broker, Publisher};
 use oncepaid_service::logging::Throttle;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, secret};
 use oncepaid_store::hooks::{self, Function};
-use oncepaid_store::{Db, Purpose, holds};
+use oncepaid_store::{Db, Purpose};
 use oncepaid_stripe::Client;
 use secrecy::SecretString;
 use tokio_util::task::TaskTracker;
 
 use super::inbox::Inbox;
+use super::membership::Membership;
 use super::windows::Listing;
 use crate::budget::{Budget, Turn, Turnstile, Urgency};
 use crate::effects::{Courier, Register};
@@ -48,7 +49,7 @@ pub struct WorkerSettings {
 }
 
 pub(crate) struct Context {
-    pub id: i64,
+    pub membership: Membership,
     /// For short statements: claims, leases, the budget. A slow SQL hook cannot use up these connections.
     pub db: Db,
     /// For the transactions that write orders.
@@ -84,7 +85,9 @@ impl Context {
         let db = pool(3)?.within(Duration::from_secs(3));
 
         let (rules, functions) = loop {
-            let rules = settings::rules(config.clone(), &db.wait_until_ready().await?, &settings.stripe);
+            let installation = db.wait_until_ready().await?;
+            installation.served.admit(stripe.is_live())?;
+            let rules = settings::rules(config.clone(), &installation, &settings.stripe);
             match find_functions(&db, &rules).await {
                 Err(error) if error.is_unreachable() => {}
                 found => break (rules, found?),
@@ -102,7 +105,7 @@ impl Context {
         }
         let hook_time: Duration = sql_hooks.iter().map(|(hook, _)| hook.timeout).sum();
         Ok(Self {
-            id: rand::random(),
+            membership: Membership::new(&rules.digest, stripe.is_live()),
             db,
             writing_db: pool(5)?.within(WRITE_DEADLINE + hook_time),
             register: Register::start(pool(2)?),
@@ -161,16 +164,13 @@ fn lanes(config: &Config) -> impl Iterator<Item = Lane> {
     Lane::FIXED.into_iter().chain(hooks.map(|hook| Lane::Effect(hook.to_owned())))
 }
 
-/// Looks up each SQL hook's function and, if all exist, makes this the fleet's newest configuration.
+/// Looks up each SQL hook's function.
 async fn find_functions(db: &Db, rules: &Rules) -> oncepaid_store::Result<Vec<(Hook, String, Option<Function>)>> {
     let mut found = Vec::new();
     for hook in &rules.config.hooks {
         if let Target::Sql { function: name } = &hook.target {
             found.push((hook.clone(), name.clone(), db.run(async |db| hooks::find(db, name).await).await?));
         }
-    }
-    if found.iter().all(|(.., function)| function.is_some()) {
-        db.run(async |db| holds::announce_config(db, &rules.digest).await).await?;
     }
     Ok(found)
 }

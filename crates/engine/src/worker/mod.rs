@@ -3,6 +3,7 @@
 mod chores;
 mod context;
 mod inbox;
+mod membership;
 mod runner;
 mod window_bounds;
 mod windows;
@@ -13,7 +14,6 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use oncepaid_queue::Broker;
-use oncepaid_store::fleet;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -51,19 +51,23 @@ pub async fn run(
         loops.spawn(runner::run(context.clone(), lane.clone()));
     }
     loops.spawn(windows::run(context.clone()));
-    chores::spawn(&mut loops, &context, ready, report_gauges);
+    chores::spawn(&mut loops, &context, report_gauges);
     if let Some(broker) = broker {
         let (context, shutdown) = (context.clone(), shutdown.clone());
         loops.spawn(async move { broker.consume(move |lane, ids| context.receive(&lane, ids), shutdown).await });
     }
-    if context.rules.config.products.is_empty() && context.rules.config.hooks.is_empty() {
-        tracing::warn!("the config has no [[product]] and no [[hook]], so orders are recorded and grant nothing");
+    if context.rules.config.is_empty() {
+        tracing::warn!("the config has no [[product]] and no [[hook]], so paid orders are held");
     }
     tracing::info!(products = context.rules.config.products.len(), live = context.stripe.is_live(), "worker started");
 
     tokio::select! {
         biased;
         () = shutdown.cancelled() => {}
+        Err(wrong_mode) = context.membership.keep(&context.db, &ready) => {
+            context.membership.leave(&context.db).await;
+            return Err(wrong_mode.into());
+        }
         ended = loops.join_next() => bail!("one of the worker's loops ended: {ended:?}"),
         ended = pacers.join_next() => bail!("the Stripe budget's loop ended: {ended:?}"),
     }
@@ -72,10 +76,7 @@ pub async fn run(
     if tokio::time::timeout(DRAIN, context.in_hand.wait()).await.is_err() {
         tracing::warn!("some jobs were still running; other workers take them when their leases end");
     }
-    let db = context.db.within(Duration::from_secs(2));
-    if let Err(error) = db.run(async |db| fleet::leave(db, context.id).await).await {
-        tracing::debug!(%error, "could not sign off");
-    }
+    context.membership.leave(&context.db).await;
     tracing::info!("worker stopped");
     Ok(())
 }

@@ -60,6 +60,7 @@ pub(super) async fn run(context: Arc<Context>, lane: Lane) {
     let slots = Arc::new(Semaphore::new(policy.slots));
     loop {
         inbox.wait().await;
+        context.membership.until_leading().await;
         let listing = lane == Lane::Sessions && context.listing.give_way().await;
         let mut permits = slots.clone().acquire_owned().await.expect("never closed");
         if lane == Lane::Probe {

@@ -84,6 +84,7 @@ pub(super) async fn run(context: Arc<Context>) {
             sleep_until(until).await;
             continue;
         }
+        context.membership.until_leading().await;
         let lease = Lease::default();
         let opening = open(&context, &lease, just_opened)
             .await

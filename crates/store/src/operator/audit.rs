@@ -30,20 +30,27 @@ pub async fn double_grants(connection: &mut PgConnection) -> Result<Vec<Breach>>
     .await?)
 }
 
-/// An active order has given its user exactly its credits, expiry aside; any other order nets to nothing.
+/// An order has given its user its credits, less what is withheld or has expired. A subscription's orders are counted
+/// together, since unused time on one comes out of another's. Test orders were written off when the shop went live.
 pub async fn wrong_credits(connection: &mut PgConnection) -> Result<Vec<Breach>> {
     Ok(sqlx::query_as!(
         Breach,
         r#"select id as "id!", count(*) over () as "total!" from (
-               select order_id as id from (
-                   select order_id, user_id, amount, kind = 'expire' as is_expiry, false as is_active
-                   from oncepaid.ledger where order_id is not null
+               select coalesce(o.subscription_id, order_id) as id from (
+                   select order_id, user_id, amount from oncepaid.ledger where order_id is not null
                    union all
-                   select id, user_id, -(terms ->> 'credits')::bigint, false, true
-                   from oncepaid.order_records where standing = 'active' and terms is not null
-               ) movements group by order_id, user_id
-               having sum(amount) <> case when bool_or(is_active)
-                                          then coalesce(sum(amount) filter (where is_expiry), 0) else 0 end
+                   select order_id, user_id, expired from oncepaid.lots where expired > 0
+                   union all
+                   select id, user_id, coalesce(credits_withheld, 0) - (terms ->> 'credits')::bigint
+                   from oncepaid.order_records where credits_withheld is not null or fulfilled_at is not null
+               ) movements left join oncepaid.order_records o on o.id = order_id
+               where o.livemode is not false or (select served_test from oncepaid.installation)
+               group by 1, movements.user_id having sum(amount) <> 0
+               union
+               -- Only the part of an invoice that no charge paid for can outlast its payment.
+               select id from oncepaid.order_records
+               where standing <> 'active' and subscription_id is null and reason_code is distinct from 'test_mode'
+                 and fulfilled_at is not null and coalesce(credits_withheld, 0) <> (terms ->> 'credits')::bigint
            ) breaches order by id limit 5"#,
     )
     .fetch_all(connection)
@@ -64,13 +71,45 @@ pub async fn wrong_balances(connection: &mut PgConnection) -> Result<Vec<Breach>
     .await?)
 }
 
+/// Users whose lots do not hold exactly what they can spend.
+pub async fn wrong_lots(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"select id as "id!", count(*) over () as "total!" from (
+               select id from (select user_id as id, remaining from oncepaid.lots
+                               union all select id, -greatest(balance, 0) from oncepaid.users) parts
+               group by id having sum(remaining) <> 0
+           ) breaches order by id limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
+/// Subscriptions with access that nothing will ever look at again, and test grants that outlive `go-live`.
+pub async fn unending(connection: &mut PgConnection) -> Result<Vec<Breach>> {
+    Ok(sqlx::query_as!(
+        Breach,
+        r#"select id as "id!", count(*) over () as "total!" from (
+               select id from oncepaid.subscription_records, oncepaid.installation
+               where standing = 'active' and case when livemode is false and served_live then not served_test
+                                                  else review_at is null end
+               union all
+               select id from oncepaid.order_records, oncepaid.installation
+               where standing = 'active' and not livemode and served_live and not served_test
+           ) live where not exists (select from oncepaid.jobs where subject = live.id)
+           order by id limit 5"#,
+    )
+    .fetch_all(connection)
+    .await?)
+}
+
 /// Orders and subscriptions whose entitlements are missing, or outlive them.
 pub async fn wrong_access(connection: &mut PgConnection) -> Result<Vec<Breach>> {
     Ok(sqlx::query_as!(
         Breach,
         r#"with sources as (
                select id, user_id, terms -> 'access' as access from oncepaid.order_records where standing = 'active'
-               union all select id, user_id, access from oncepaid.subscriptions where standing = 'active'
+               union all select id, user_id, access from oncepaid.subscription_records where standing = 'active'
            ), owed as (
                select id as source_id, user_id, jsonb_array_elements_text(access -> 'entitlements') collate "C" as entitlement
                from sources where user_id is not null and access is not null
@@ -89,7 +128,7 @@ pub async fn wrong_licenses(connection: &mut PgConnection) -> Result<Vec<Breach>
         Breach,
         r#"with sources as (
                select id, standing, terms -> 'access' as access from oncepaid.order_records
-               union all select id, standing, access from oncepaid.subscriptions
+               union all select id, standing, access from oncepaid.subscription_records
            ), owed as (
                select id as source_id, standing, (jsonb_array_elements(access -> 'licenses') ->> 'key') collate "C" as key
                from sources where standing is not null and access is not null

@@ -51,7 +51,8 @@ pub async fn begin(connection: &mut PgConnection) -> Result<()> {
 /// Autovacuum cannot see inside the transaction, and a planner that takes a table for empty picks any index at all.
 pub async fn refresh_statistics(connection: &mut PgConnection) -> Result<()> {
     let analyze = "analyze (skip_locked) oncepaid.order_records (id), oncepaid.customers (id), oncepaid.users (id),
-                   oncepaid.subscriptions (id), oncepaid.ledger (user_id), oncepaid.jobs (subject)";
+                   oncepaid.subscription_records (id), oncepaid.ledger (user_id), oncepaid.lots (user_id),
+                   oncepaid.jobs (subject)";
     sqlx::raw_sql(analyze).execute(connection).await?;
     Ok(())
 }
@@ -136,13 +137,14 @@ pub async fn adopt_subscriptions(
     rows: &[&Row],
 ) -> Result<Vec<(String, Option<String>)>> {
     let adopted = sqlx::query!(
-        "insert into oncepaid.subscriptions as stored (id, account, customer_id, user_id, adopted, trial_granted)
-         select distinct on (subscription_id) subscription_id, account, customer_id, user_id, true, true
+        "insert into oncepaid.subscription_records as stored (
+             id, account, customer_id, user_id, adopted, served, trial_granted)
+         select distinct on (subscription_id) subscription_id, account, customer_id, user_id, true, true, true
          from jsonb_to_recordset($1) as given(
              line bigint, subscription_id text, account text, customer_id text, user_id text)
          order by subscription_id, user_id is null, line
          on conflict (id) do update
-         set adopted = true, trial_granted = true, user_id = coalesce(stored.user_id, excluded.user_id),
+         set adopted = true, served = true, trial_granted = true, user_id = coalesce(stored.user_id, excluded.user_id),
              updated_at = now()
          where not stored.adopted or (stored.user_id is null and excluded.user_id is not null)
          returning id, account",
@@ -173,7 +175,7 @@ pub async fn first_owner_clash(
            select line, id, stored.user_id
            from jsonb_to_recordset($2) as given(line bigint, subscription_id text, user_id text)
            cross join lateral (
-               select id, user_id from oncepaid.subscriptions where id = given.subscription_id limit 1) stored
+               select id, user_id from oncepaid.subscription_records where id = given.subscription_id limit 1) stored
            where stored.user_id <> given.user_id
            order by 1 limit 1"#,
         Json(links) as _,

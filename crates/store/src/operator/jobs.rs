@@ -172,7 +172,7 @@ pub async fn outcomes(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<
                        from oncepaid.jobs j where id = job),
                       (select o.status from oncepaid.attempts a join oncepaid.order_records o on o.id = a.subject
                        where a.job_id = job limit 1),
-                      (select 'held' from oncepaid.attempts a join oncepaid.subscriptions s on s.id = a.subject
+                      (select 'held' from oncepaid.attempts a join oncepaid.subscription_records s on s.id = a.subject
                        where a.job_id = job and s.reason_code is not null limit 1),
                       'done') as "outcome!",
                   count(*) as "jobs!"

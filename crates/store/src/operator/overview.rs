@@ -48,14 +48,17 @@ pub struct Worker {
     pub version: String,
     pub started_at: DateTime<Utc>,
     pub seen_at: DateTime<Utc>,
+    /// It has another config than the fleet plans by, and so does nothing.
+    pub waiting: bool,
 }
 
 /// Those that have missed fewer than five heartbeats.
 pub async fn live_workers(connection: &mut PgConnection) -> Result<Vec<Worker>> {
     Ok(sqlx::query_as!(
         Worker,
-        "select name, version, started_at, seen_at from oncepaid.workers
-         where seen_at > now() - interval '10 seconds' order by started_at",
+        r#"select name, version, started_at, seen_at, config_digest is distinct from plans_by as "waiting!"
+           from oncepaid.workers, oncepaid.installation
+           where seen_at > now() - interval '10 seconds' order by started_at"#,
     )
     .fetch_all(connection)
     .await?)
@@ -92,7 +95,7 @@ pub async fn clocks(connection: &mut PgConnection) -> Result<Clocks> {
 /// Things that need attention for one reason.
 #[derive(Clone, Debug, Serialize)]
 pub struct Trouble {
-    /// `order`, `subscription`, `job` or `delivery`.
+    /// `order`, `subscription`, `job`, `delivery` or `database`.
     pub what: String,
     /// `held`, `rejected`, or for jobs and deliveries that are still being tried, `retrying`.
     pub state: String,
@@ -116,9 +119,9 @@ pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
                           min(id) as example
                    from oncepaid.order_records o where oncepaid.needs_attention(o) group by 2, 3) orders
                union all
-               select *, (select reason from oncepaid.subscriptions where id = example) from (
+               select *, (select reason from oncepaid.subscription_records where id = example) from (
                    select 'subscription', 'held', reason_code, count(*), min(updated_at), min(id) as example
-                   from oncepaid.subscriptions where reason_code is not null group by 3) subscriptions
+                   from oncepaid.subscription_records where reason_code is not null group by 3) subscriptions
                union all
                select what, state, reason_code, count, oldest_at, example::text,
                       (select reason from oncepaid.jobs where id = example) from (
@@ -126,6 +129,10 @@ pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
                           case when run_at is null then 'held' else 'retrying' end as state,
                           reason_code, count(*), min(created_at) as oldest_at, min(id) as example
                    from oncepaid.jobs j where run_at is null or oncepaid.is_failing(j) group by 1, 2, 3) jobs
+               union all
+               select 'database', 'held', 'test_grants', 1, installed_at, '',
+                      'It holds grants from test payments beside live ones. Run `oncepaid go-live` to end them.'
+               from oncepaid.installation where served_test and served_live
            ) troubles order by state = 'retrying', count desc, what, reason_code"#,
     )
     .fetch_all(connection)

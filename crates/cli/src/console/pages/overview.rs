@@ -51,7 +51,7 @@ pub async fn attention(visit: Visit) -> Answer {
                     orders::Filter { status: Some(state.into()), attention: true, reason_code, ..Default::default() };
                 context! { orders => Serde(operator.orders(&filter, None, EXAMPLES).await?.items) }
             }
-            "subscription" => context! {},
+            "subscription" | "database" => context! {},
             _ => {
                 let (held, failing) = (state == "held", state != "held");
                 let filter = jobs::Filter { held, failing, reason_code, ..Default::default() };

@@ -17,13 +17,14 @@ use crate::operator::Finding;
 use crate::operator::finding::some_of;
 
 /// What workers read, and the name of its permission in the Dashboard.
-const READS: [(&str, &str); 9] = [
+const READS: [(&str, &str); 10] = [
     ("v1/checkout/sessions", "Checkout Sessions"),
     ("v1/payment_intents", "PaymentIntents"),
     ("v1/charges", "Charges"),
     ("v1/refunds", "Refunds"),
     ("v1/disputes", "Disputes"),
     ("v1/invoices", "Invoices"),
+    ("v1/credit_notes", "Credit Notes"),
     ("v1/subscriptions", "Subscriptions"),
     ("v1/prices", "Prices"),
     ("v1/events", "Events"),
@@ -72,10 +73,11 @@ pub async fn examine(
             "In Stripe's Dashboard, under API keys, give it read permission on each",
         ),
     });
+    findings.push(reads(stripe).await);
     findings.extend(stripe_clock(base).await);
 
     let prices = stripe.active_prices().await;
-    let has_recurring = prices.iter().flatten().any(|price| price.interval_secs.is_some());
+    let has_recurring = prices.iter().flatten().any(|price| price.interval.is_some());
     findings.push(match stripe.webhook_endpoints().await {
         Ok(endpoints) => event_list(&endpoints, config, has_recurring),
         Err(error) => {
@@ -90,6 +92,27 @@ pub async fn examine(
         (Ok(_), None) => {}
     }
     findings
+}
+
+/// An expansion can need a permission that no plain list does.
+async fn reads(stripe: &Client) -> Finding {
+    let (mut tried, mut untried) = (Vec::new(), Vec::new());
+    for (what, outcome) in stripe.rehearse().await {
+        match outcome {
+            Ok(true) => tried.push(what),
+            Ok(false) => untried.push(what),
+            Err(error) => {
+                let fix = "Give the key each permission that Stripe names; the manual's Lifecycle page lists them all";
+                return Finding::problem("reads", format_args!("Workers cannot read {what}: {error}"), fix);
+            }
+        }
+    }
+    let parts = [("Read as workers do", tried), ("Not tried, since the account has none", untried)];
+    let parts = parts.iter().filter(|(_, names)| !names.is_empty());
+    Finding::ok(
+        "reads",
+        parts.map(|(how, names)| format!("{how}: {}", names.join(", "))).collect::<Vec<_>>().join(". "),
+    )
 }
 
 /// From the `Date` of any answer, so the request needs no key.
@@ -142,12 +165,16 @@ fn event_list(endpoints: &[WebhookEndpoint], config: Option<&Config>, has_recurr
 }
 
 fn catalog(prices: &[Price], config: &Config, past_keys: &[(String, String)]) -> Vec<Finding> {
+    if config.is_empty() {
+        let detail = "The config has no [[product]] and no [[hook]], so paid orders are held";
+        return vec![Finding::problem("prices", detail, "Add a [[product]] for each price that you sell")];
+    }
     if config.products.is_empty() {
         return vec![Finding::ok("prices", "The config lists no products, so every order goes to the hooks as it is")];
     }
     let is_listed = |price: &&Price| {
         let past = past_keys.iter().find(|(id, _)| *id == price.id).map(|(_, key)| key.as_str());
-        let matches = |key| config.products.iter().any(|product| product.matches(Some(price), key, &[]));
+        let matches = |key| config.products.iter().any(|product| product.matches(Some(price), key, &[&price.metadata]));
         matches(price.lookup_key.as_deref()) || matches(past)
     };
     let unlisted: Vec<&str> = prices.iter().filter(|price| !is_listed(price)).map(|price| price.id.as_str()).collect();

@@ -16,11 +16,15 @@ const MAX_SKEW_SECS: i64 = 30;
 const CREDIT_FUNCTIONS: [&str; 2] =
     ["oncepaid.spend_credits(text, bigint, text)", "oncepaid.adjust_credits(text, bigint, text, text)"];
 
-pub async fn examine(db: &Result<Db>, config: Option<&Config>) -> Vec<Finding> {
+pub async fn examine(db: &Result<Db>, config: Option<&Config>, key_is_live: Option<bool>) -> Vec<Finding> {
     let examining = async {
         let db = db.as_ref().map_err(|error| anyhow!("{error:#}"))?;
-        db.check().await?;
-        db.run(async |db| inspect(db, config).await).await
+        let served = db.check().await?.served;
+        let mut findings = db.run(async |db| inspect(db, config).await).await?;
+        let wrong_mode = key_is_live.and_then(|is_live| served.admit(is_live).err());
+        findings
+            .extend(wrong_mode.map(|wrong| Finding::problem("mode", wrong, "A worker with this key will not start")));
+        Ok::<_, anyhow::Error>(findings)
     };
     examining.await.unwrap_or_else(|error| {
         let fix = "Check DATABASE_URL and that Postgres is running, then run `oncepaid migrate`";

@@ -32,8 +32,11 @@ impl Doctor {
         let config = self.config.as_ref().ok();
         let mut findings = vec![self.config()];
         findings.extend(self.transports());
-        let (in_database, broker, at_stripe) =
-            tokio::join!(database::examine(&self.db, config), self.broker(), self.stripe(config));
+        let (in_database, broker, at_stripe) = tokio::join!(
+            database::examine(&self.db, config, self.stripe.as_ref().ok().map(Client::is_live)),
+            self.broker(),
+            self.stripe(config)
+        );
         findings.extend(in_database);
         findings.extend([broker, self.webhook_secret()]);
         findings.extend(at_stripe);

@@ -1,0 +1,207 @@
+-- How workers write. These are functions so that a batch of orders costs one round trip, whatever it changes.
+
+-- What a worker must know of a user to grant them something. The lots are the open allowances.
+create view oncepaid.wallet_states with (security_invoker) as
+    select id, balance, version, version as version_read, lots_made,
+           (select coalesce(json_object_agg(entitlement, sources), '{}') from (
+                select entitlement, count(*) as sources from oncepaid.access_grants
+                where user_id = u.id group by entitlement) counted) as access,
+           array(select l from oncepaid.lots l where user_id = u.id and is_open and period_end is not null) as lots
+    from oncepaid.users u;
+
+-- Writes users' new state, unless one has moved on from the version that was read. Their rows stay locked.
+create function oncepaid.save_wallets(versions_read jsonb, wallets jsonb, entries jsonb, access jsonb, lots jsonb)
+returns boolean language plpgsql set search_path = '' as $$
+declare
+    written bigint;
+begin
+    -- In the order given, which is by ID, so that two batches cannot deadlock.
+    insert into oncepaid.users as recorded select * from jsonb_populate_recordset(null::oncepaid.users, wallets)
+    on conflict (id) do update set balance = excluded.balance, version = excluded.version, lots_made = excluded.lots_made
+    where recorded.version = (versions_read -> recorded.id)::bigint;
+    get diagnostics written = row_count;
+    if written < jsonb_array_length(wallets) then
+        return false;
+    end if;
+
+    if entries is not null then
+        insert into oncepaid.ledger (user_id, order_id, amount, kind)
+        select * from jsonb_to_recordset(entries) as entry(user_id text, order_id text, amount bigint, kind text);
+    end if;
+    if access is not null then
+        with change as (
+            select * from jsonb_to_recordset(access) as change(user_id text, entitlement text, source_id text, live boolean)
+        ), lost as (
+            delete from oncepaid.access_grants where ctid = any(array(
+                select (select ctid from oncepaid.access_grants
+                        where user_id = change.user_id and entitlement = change.entitlement
+                          and source_id = change.source_id)
+                from change where not live))
+        )
+        insert into oncepaid.access_grants select user_id, entitlement, source_id from change where live
+        on conflict do nothing;
+    end if;
+    if lots is not null then
+        insert into oncepaid.lots (user_id, number, order_id, subscription_id, item_id, period_start, period_end,
+                                   credits, remaining, expired, withheld, lent, ended)
+        select user_id, number, order_id, subscription_id, item_id, period_start, period_end,
+               credits, remaining, expired, withheld, lent, ended
+        from jsonb_populate_recordset(null::oncepaid.lots, lots)
+        on conflict (user_id, number) do update set remaining = excluded.remaining, expired = excluded.expired,
+            withheld = excluded.withheld, lent = excluded.lent, ended = excluded.ended;
+    end if;
+    return true;
+end $$;
+
+-- False if an order has been written since it was read. `twins` are never-served records of the same payments.
+create function oncepaid.save_orders(orders jsonb, twins jsonb) returns boolean language plpgsql set search_path = '' as $$
+declare
+    written bigint;
+begin
+    if twins is not null then
+        delete from oncepaid.order_records where id = any(array(select jsonb_array_elements_text(twins))) and standing is null;
+    end if;
+    insert into oncepaid.order_records as recorded (
+        id, session_alias, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account,
+        livemode, user_id, email, status, reason_code, reason, held_under, standing, terms, imported, approved,
+        refund_staged, dismissed, revision, writes, currency, amount_total, amount_refunded, amount_credited,
+        credits_withheld, metadata, items, paid_at, fulfilled_at)
+    select
+        id, session_alias, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account,
+        livemode, user_id, email, status, reason_code, reason, held_under, standing, terms, imported, approved,
+        refund_staged, dismissed, revision, writes, currency, amount_total, amount_refunded, amount_credited,
+        credits_withheld, metadata, items, paid_at, fulfilled_at
+    from jsonb_populate_recordset(null::oncepaid.order_records, orders)
+    on conflict (id) do update set
+        session_alias = excluded.session_alias, invoice_id = excluded.invoice_id,
+        payment_intent_id = excluded.payment_intent_id, charge_id = excluded.charge_id,
+        customer_id = excluded.customer_id, subscription_id = excluded.subscription_id,
+        account = excluded.account, livemode = excluded.livemode, user_id = excluded.user_id,
+        email = excluded.email, status = excluded.status, reason_code = excluded.reason_code,
+        reason = excluded.reason, held_under = excluded.held_under, standing = excluded.standing,
+        terms = excluded.terms, imported = excluded.imported, approved = excluded.approved,
+        refund_staged = excluded.refund_staged, dismissed = excluded.dismissed, revision = excluded.revision,
+        writes = excluded.writes, currency = excluded.currency, amount_total = excluded.amount_total,
+        amount_refunded = excluded.amount_refunded, amount_credited = excluded.amount_credited,
+        credits_withheld = excluded.credits_withheld, metadata = excluded.metadata, items = excluded.items,
+        paid_at = excluded.paid_at, fulfilled_at = excluded.fulfilled_at, updated_at = now()
+    where recorded.writes = excluded.writes - 1;
+    get diagnostics written = row_count;
+    return written = jsonb_array_length(orders);
+end $$;
+
+-- False if an import, which holds no claim, has just set something that this would undo.
+create function oncepaid.save_subscriptions(subscriptions jsonb) returns boolean language plpgsql set search_path = '' as $$
+declare
+    written bigint;
+begin
+    insert into oncepaid.subscription_records as recorded (
+        id, account, livemode, customer_id, user_id, status, first_order_id, metadata, adopted, served, trial_granted,
+        billing, review_at, access, standing, reason_code, reason, held_under)
+    select id, account, livemode, customer_id, user_id, status, first_order_id, metadata, adopted, served, trial_granted,
+           billing, review_at, access, standing, reason_code, reason, held_under
+    from jsonb_populate_recordset(null::oncepaid.subscription_records, subscriptions)
+    on conflict (id) do update set
+        account = excluded.account, livemode = excluded.livemode, customer_id = excluded.customer_id,
+        user_id = excluded.user_id, status = excluded.status, first_order_id = excluded.first_order_id,
+        metadata = excluded.metadata, adopted = excluded.adopted, served = excluded.served,
+        trial_granted = excluded.trial_granted, billing = excluded.billing, review_at = excluded.review_at,
+        access = excluded.access, standing = excluded.standing, reason_code = excluded.reason_code,
+        reason = excluded.reason, held_under = excluded.held_under, updated_at = now()
+    where not recorded.adopted
+       or excluded.adopted and (recorded.user_id is null or recorded.user_id = excluded.user_id);
+    get diagnostics written = row_count;
+    return written = jsonb_array_length(subscriptions);
+end $$;
+
+-- False if another order has just given one of the users their trial credits.
+create function oncepaid.save_trials(trials jsonb) returns boolean language plpgsql set search_path = '' as $$
+declare
+    written bigint;
+begin
+    insert into oncepaid.trials select * from jsonb_populate_recordset(null::oncepaid.trials, trials) order by user_id
+    on conflict do nothing;
+    get diagnostics written = row_count;
+    return written = jsonb_array_length(trials);
+end $$;
+
+-- Releases a batch's claims, finishes its jobs and writes what was planned, all or nothing. A part with no rows is left out.
+-- `stale` names what had changed since the plan was made, if anything: `claims`, `config`, `records` or `users`.
+create function oncepaid.write_batch(batch jsonb, out stale text, out still_held text[], out job_ids bigint[])
+language plpgsql set search_path = '' as $$
+declare
+    subjects text[] := array(select jsonb_array_elements_text(batch -> 'subjects'));
+    done_jobs bigint[] := array(select jsonb_array_elements(batch -> 'done_jobs')::bigint);
+    holder bigint := batch -> 'token';
+    -- The mode of the key, if the batch has served anything.
+    serves_live boolean := batch -> 'serves_live';
+    fleet record;
+begin
+    -- The fence. Nobody can take these subjects until the transaction ends.
+    with released as (
+        delete from oncepaid.claims where subject = any(subjects) and token = holder returning subject
+    ), finished as (
+        delete from oncepaid.jobs
+        where id = any(done_jobs) and (select count(*) from released) = cardinality(subjects) returning *
+    ), logged as (
+        insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome)
+        select id, kind, subject, source, account, event_id, 'done' from finished
+    )
+    select array(select subject from released) into still_held;
+    -- After the fence, at which a write waits for `go-live`.
+    select plans_by, served_test, served_live into fleet from oncepaid.installation where only_row;
+
+    stale := case
+        when cardinality(still_held) < cardinality(subjects) then 'claims'
+        when fleet.plans_by is distinct from batch ->> 'config_digest' then 'config'
+        when batch ? 'orders' and not oncepaid.save_orders(batch -> 'orders', batch -> 'twins') then 'records'
+        when batch ? 'subscriptions' and not oncepaid.save_subscriptions(batch -> 'subscriptions') then 'records'
+        when batch ? 'trials' and not oncepaid.save_trials(batch -> 'trials') then 'users'
+    end;
+    if stale is not null then
+        raise sqlstate 'OPOLD';
+    end if;
+
+    if serves_live and not fleet.served_live or not serves_live and not fleet.served_test then
+        update oncepaid.installation set served_live = served_live or serves_live, served_test = served_test or not serves_live
+        where only_row;
+    end if;
+    if batch ? 'links' then
+        insert into oncepaid.customers select * from jsonb_each_text(batch -> 'links') on conflict do nothing;
+    end if;
+    if batch ? 'lookup_keys' then
+        insert into oncepaid.lookup_keys select * from jsonb_each_text(batch -> 'lookup_keys')
+        on conflict (price_id) do update set lookup_key = excluded.lookup_key;
+    end if;
+    if batch ? 'licenses' then
+        insert into oncepaid.license_keys (key, source_id, order_id, user_id, status, entitlements)
+        select key, source_id, order_id, user_id, status, entitlements
+        from jsonb_populate_recordset(null::oncepaid.license_keys, batch -> 'licenses')
+        on conflict (key) do update set order_id = excluded.order_id, user_id = excluded.user_id,
+                                        status = excluded.status, entitlements = excluded.entitlements;
+    end if;
+
+    -- Users are locked last, here and by an import, so that neither can deadlock the other.
+    if batch ? 'wallets' and not oncepaid.save_wallets(
+        batch -> 'versions_read', batch -> 'wallets', batch -> 'entries', batch -> 'access', batch -> 'lots'
+    ) then
+        stale := 'users';
+        raise sqlstate 'OPOLD';
+    end if;
+    -- Each stream's subject is claimed or locked by now, so its IDs rise in the order of commit.
+    if batch ? 'effects' then
+        insert into oncepaid.effects (hook, stream, transport, key, type, order_id, payload)
+        select hook, stream, transport, key, type, order_id, payload
+        from jsonb_populate_recordset(null::oncepaid.effects, batch -> 'effects')
+        on conflict (key) do nothing;
+    end if;
+    if batch ? 'jobs' then
+        job_ids := oncepaid.add_jobs(batch -> 'jobs');
+    end if;
+-- Undoes the writes, and keeps an ordinary race out of the server's log.
+exception when sqlstate 'OPOLD' then
+    return;
+end $$;
+
+call oncepaid.close('{oncepaid.wallet_states}', '{oncepaid.save_wallets, oncepaid.save_orders,
+    oncepaid.save_subscriptions, oncepaid.save_trials, oncepaid.write_batch}');
