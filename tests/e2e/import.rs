@@ -18,7 +18,7 @@ async fn import(system: &System, csv: &str, flags: &[&str]) -> Output {
 }
 
 async fn stored_rows(system: &System) -> u64 {
-    let tables = ["order_records", "customers", "subscriptions", "users", "ledger", "jobs"];
+    let tables = ["order_records", "customers", "subscription_records", "users", "ledger", "lots", "jobs"];
     let rows = tables.map(|table| format!("select from oncepaid.{table}")).join(" union all ");
     system.db.count(&format!("({rows}) stored")).await
 }

@@ -15,6 +15,7 @@ mod console;
 mod crash_points;
 mod deploy;
 mod effects;
+mod going_live;
 mod harness;
 mod import;
 mod ingest;

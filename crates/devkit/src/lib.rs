@@ -14,6 +14,7 @@ mod proxy;
 mod queues;
 mod rabbitmq;
 mod receiver;
+mod subscriber;
 mod system;
 mod wait;
 
@@ -27,6 +28,7 @@ pub use proxy::Proxy;
 pub use queues::Queues;
 pub use rabbitmq::RabbitMq;
 pub use receiver::{Answer, Call, HOOK_SECRET, Receiver};
+pub use subscriber::Subscriber;
 pub use system::{API_TOKEN, Builder, System, TEST_AMQP_URL, TEST_DATABASE_URL, WEBHOOK_SECRET, send};
 pub use wait::{PATIENCE, try_until, until, until_within};
 

@@ -61,7 +61,9 @@ impl World {
             Kind::Dispute => Frozen::Dispute(self.disputes[index].clone()),
             Kind::Subscription => Frozen::Subscription(Box::new(self.subscriptions[index].clone())),
             Kind::Invoice => Frozen::Invoice(self.invoices[index].clone()),
-            Kind::InvoicePayment | Kind::BalanceTransaction | Kind::Event => Frozen::Other(self.render(kind, index)),
+            Kind::InvoicePayment | Kind::CreditNote | Kind::BalanceTransaction | Kind::Event => {
+                Frozen::Other(self.render(kind, index))
+            }
         };
         let tenant = self.head(kind, index).expect("an event is about an object that exists").tenant;
         self.record_event(event_type, tenant, object, at);

@@ -37,7 +37,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-pub use actions::{Change, Proration, Sale};
+pub use actions::{Change, Proration, Repayment, Sale};
 pub use api::Request;
 pub use delivery::{Delivery, Endpoint, Report, sign};
 pub use events::{Event, Format};
@@ -91,6 +91,11 @@ impl Sim {
         let mut sim = Self::offline();
         sim.server = Some(Arc::new(server::start(sim.shared.clone())?));
         Ok(sim)
+    }
+
+    /// Makes the same actions give the same IDs in every run. It must come before the first action.
+    pub fn fix_ids(&self) {
+        self.shared.write().salt = 0;
     }
 
     /// The same with no server, to be read through [`Sim::get`].

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use strum::{EnumString, IntoStaticStr};
 
+use crate::Repayment;
 use crate::spec::{Checkout, Item, Metadata};
 
 /// A position in the table of its kind.
@@ -28,6 +29,8 @@ pub(crate) enum Kind {
     Invoice,
     #[strum(serialize = "inpay")]
     InvoicePayment,
+    #[strum(serialize = "cn")]
+    CreditNote,
     #[strum(serialize = "cbtxn")]
     BalanceTransaction,
     #[strum(serialize = "evt")]
@@ -79,6 +82,8 @@ pub(crate) struct Payment {
     pub state: PaymentState,
     pub charged_at: i64,
     pub amount: i64,
+    /// The part of an authorisation that was not captured.
+    pub released: i64,
     pub refunded: i64,
     pub disputed: bool,
     pub currency: String,
@@ -101,6 +106,8 @@ pub(crate) struct Dispute {
     pub head: Head,
     pub payment: Index,
     pub status: String,
+    /// Whether the card network settled it by repaying the buyer.
+    pub is_resolution: bool,
 }
 
 #[derive(Clone)]
@@ -117,8 +124,15 @@ pub(crate) struct Subscription {
     pub latest_invoice: Option<Index>,
     /// Prorations and one-time items that wait for the next invoice.
     pub pending: Vec<Line>,
-    /// When the plan last changed, or the period began. Prorations run from here on.
-    pub changed_at: i64,
+    /// Its own time, within its period, as under a test clock. Prorations run from here on.
+    pub clock: i64,
+    /// Periods end a whole number of months after this.
+    pub anchor: i64,
+    /// The units of each metered item that have been used in this period.
+    pub usage: i64,
+    pub classic: bool,
+    pub sends_invoices: bool,
+    pub collection_paused: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -133,6 +147,8 @@ pub(crate) struct Line {
     pub amount: i64,
     pub period: Period,
     pub proration: bool,
+    /// For unused time: the invoice, and the position of the line, that billed it.
+    pub credited: Option<(Index, usize)>,
     /// The subscription item's position; none for a one-time item.
     pub slot: Option<usize>,
 }
@@ -147,8 +163,33 @@ pub(crate) struct Invoice {
     pub status: &'static str,
     pub lines: Arc<[Line]>,
     pub total: i64,
+    /// The customer's balance when it was finalised; negative is a credit.
+    pub starting_balance: i64,
+    pub due_date: Option<i64>,
     pub paid_at: Option<i64>,
     pub payment: Option<Index>,
+    /// The sum of its credit notes.
+    pub noted: i64,
+}
+
+impl Invoice {
+    pub fn amount_due(&self) -> i64 {
+        (self.total + self.starting_balance).max(0)
+    }
+
+    pub fn ending_balance(&self) -> i64 {
+        (self.total + self.starting_balance).min(0)
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct CreditNote {
+    pub head: Head,
+    pub invoice: Index,
+    pub amount: i64,
+    pub repayment: Repayment,
+    pub refund: Option<Index>,
+    pub voided_at: Option<i64>,
 }
 
 pub(crate) struct Customer {

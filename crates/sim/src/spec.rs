@@ -9,10 +9,22 @@ pub struct Price {
     pub(crate) product: String,
     pub(crate) unit_amount: i64,
     pub(crate) currency: String,
-    pub(crate) recurring: bool,
+    /// The length of its interval. None for a one-time price.
+    pub(crate) months: Option<u32>,
+    pub(crate) metered: bool,
+    /// Empty unless it is graduated.
+    pub(crate) tiers: Vec<Tier>,
     pub(crate) lookup_key: Option<String>,
     pub(crate) name: String,
     pub(crate) metadata: Metadata,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tier {
+    /// The units before it, which earlier tiers price.
+    pub after: i64,
+    pub unit_amount: i64,
+    pub flat_amount: i64,
 }
 
 impl Price {
@@ -24,7 +36,9 @@ impl Price {
             product: format!("prod_{name}"),
             unit_amount,
             currency: "usd".into(),
-            recurring: false,
+            months: None,
+            metered: false,
+            tiers: Vec::new(),
             lookup_key: None,
             name: name.into(),
             metadata: Metadata::new(),
@@ -32,7 +46,39 @@ impl Price {
     }
 
     pub fn monthly(id: &str, unit_amount: i64) -> Self {
-        Self { recurring: true, ..Self::one_time(id, unit_amount) }
+        Self { months: Some(1), ..Self::one_time(id, unit_amount) }
+    }
+
+    pub fn yearly(id: &str, unit_amount: i64) -> Self {
+        Self { months: Some(12), ..Self::one_time(id, unit_amount) }
+    }
+
+    /// Billed after each period, for the use that was reported.
+    pub fn metered(self) -> Self {
+        Self { metered: true, ..self }
+    }
+
+    /// Makes it graduated: the units beyond the first `after` have their own price, and a flat fee.
+    pub fn tier(mut self, after: i64, unit_amount: i64, flat_amount: i64) -> Self {
+        if self.tiers.is_empty() {
+            self.tiers.push(Tier { after: 0, unit_amount: self.unit_amount, flat_amount: 0 });
+        }
+        self.tiers.push(Tier { after, unit_amount, flat_amount });
+        self
+    }
+
+    /// The quantity and amount of each line that bills `units`: one for each tier, and one for each flat fee.
+    pub(crate) fn charges(&self, units: i64) -> Vec<(i64, i64)> {
+        if self.tiers.is_empty() || units == 0 {
+            return vec![(units, self.unit_amount.saturating_mul(units))];
+        }
+        let ends = self.tiers.iter().skip(1).map(|next| next.after.min(units)).chain([units]);
+        let reached = self.tiers.iter().zip(ends).filter(|(tier, _)| units > tier.after);
+        let lines = reached.flat_map(|(tier, end)| {
+            let flat_fee = (tier.flat_amount > 0).then_some((0, tier.flat_amount));
+            [(end - tier.after, (end - tier.after) * tier.unit_amount)].into_iter().chain(flat_fee)
+        });
+        lines.collect()
     }
 
     pub fn product(self, id: &str) -> Self {
@@ -93,6 +139,9 @@ pub(crate) enum Method {
     Delayed,
     ManualCapture,
     Free,
+    Declined,
+    /// The invoice is sent to the buyer, and nothing is charged.
+    Sent,
 }
 
 /// A Checkout Session to make. By default it is completed and paid by card, now.
@@ -111,6 +160,7 @@ pub struct Checkout {
     pub(crate) open: bool,
     pub(crate) trial: bool,
     pub(crate) invoiced: bool,
+    pub(crate) classic: bool,
 }
 
 impl Checkout {
@@ -193,12 +243,12 @@ impl Checkout {
         Self { open: true, ..self }
     }
 
-    /// Completed with a bank debit; `settle` or `fail` comes next.
+    /// Completed with a bank debit; `settle` or `fail` comes next. A subscription is `active` either way.
     pub fn unpaid(self) -> Self {
         Self { method: Method::Delayed, ..self }
     }
 
-    /// Authorised only; `settle` captures it, which sends no session event.
+    /// Authorised only; `settle` or `capture` comes next, and tells the session nothing.
     pub fn manual_capture(self) -> Self {
         Self { method: Method::ManualCapture, ..self }
     }
@@ -211,6 +261,21 @@ impl Checkout {
     /// The subscription starts with a free trial, which `renew` ends.
     pub fn trial(self) -> Self {
         Self { trial: true, ..self }
+    }
+
+    /// For `subscribe`: the first charge is declined, which leaves the subscription `incomplete`.
+    pub fn declined(self) -> Self {
+        Self { method: Method::Declined, ..self }
+    }
+
+    /// For `subscribe`: `send_invoice`, with 30 days to pay.
+    pub fn sent(self) -> Self {
+        Self { method: Method::Sent, ..self }
+    }
+
+    /// The classic billing mode, in which a change of interval starts a new period. The default is flexible.
+    pub fn classic(self) -> Self {
+        Self { classic: true, ..self }
     }
 
     /// A one-time payment that also gets an invoice, as with `invoice_creation`.

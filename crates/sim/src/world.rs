@@ -41,7 +41,7 @@ const _: () = assert!(SCRAMBLE.wrapping_mul(UNSCRAMBLE) == 1);
 #[derive(Default)]
 pub(crate) struct World {
     /// Part of every ID, so that two simulators never make the same one.
-    salt: u64,
+    pub salt: u64,
     owners: Vec<Owner>,
     lists: BTreeSet<(Kind, Scope, Position)>,
     customer_ids: HashMap<(Tenant, String), Index>,
@@ -54,6 +54,7 @@ pub(crate) struct World {
     pub disputes: Vec<Dispute>,
     pub subscriptions: Vec<Subscription>,
     pub invoices: Vec<Invoice>,
+    pub credit_notes: Vec<CreditNote>,
     pub balance_transactions: Vec<BalanceTransaction>,
     pub events: Vec<EventRecord>,
     pub events_taken: usize,
@@ -116,6 +117,7 @@ impl World {
             Kind::Dispute => self.disputes.get(index).map(|it| it.head),
             Kind::Subscription => self.subscriptions.get(index).map(|it| it.head),
             Kind::Invoice => self.invoices.get(index).map(|it| it.head),
+            Kind::CreditNote => self.credit_notes.get(index).map(|it| it.head),
             Kind::BalanceTransaction => self.balance_transactions.get(index).map(|it| it.head),
             Kind::Event => self.events.get(index).map(|it| it.head),
         }
@@ -136,6 +138,11 @@ impl World {
         for scope in scopes.into_iter().flatten().chain([Scope::Tenant(head.tenant)]) {
             self.lists.insert((kind, scope, (head.created, head.index)));
         }
+    }
+
+    /// Oldest first.
+    pub fn all_listed(&self, kind: Kind, scope: Scope) -> impl DoubleEndedIterator<Item = Index> {
+        self.listed(kind, scope, (i64::MIN, 0)..=(i64::MAX, 0))
     }
 
     /// Oldest first.
@@ -167,13 +174,17 @@ impl World {
     pub fn stock(&mut self, items: &[Item], recurring: bool) {
         for item in items {
             if !self.prices.contains_key(&item.price) {
-                self.prices.insert(item.price.clone(), Price { recurring, ..Price::one_time(&item.price, 1000) });
+                let price = if recurring { Price::monthly } else { Price::one_time };
+                self.prices.insert(item.price.clone(), price(&item.price, 1000));
             }
         }
     }
 
+    /// What it costs in advance, which for a metered item is nothing.
     pub fn cost(&self, item: &Item) -> i64 {
-        self.prices[&item.price].unit_amount.saturating_mul(item.quantity.unwrap_or(1))
+        let price = &self.prices[&item.price];
+        let units = if price.metered { 0 } else { item.quantity.unwrap_or(1) };
+        price.charges(units).into_iter().map(|(_, amount)| amount).sum()
     }
 
     pub fn currency(&self, item: Option<&Item>) -> &str {

@@ -74,9 +74,10 @@ fn a_subscription_payment_is_found_only_through_its_invoice() {
         sim.list(&format!("/v1/invoice_payments?payment[type]=payment_intent&payment[payment_intent]={intent}"));
     assert_eq!(payments[0]["invoice"], json!(sale.invoice));
 
+    sim.pass_time(sale.subscription_id(), 1.0 / 3.0);
     let upgrade = sim.change_plan(sale.subscription_id(), "price_pro", 3, Proration::Now);
     let invoice = sim.get(&format!("/v1/invoices/{}", upgrade.id));
-    assert_eq!(column(&invoice["lines"]["data"], "amount"), json!([-666, 2000]));
+    assert_eq!(column(&invoice["lines"]["data"], "amount"), json!([-667, 2000]));
 }
 
 #[test]

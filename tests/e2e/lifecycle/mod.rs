@@ -1,7 +1,10 @@
 //! After the sale: refunds, disputes and subscriptions keep the grants true.
 
 mod allowances;
+mod credit_notes;
 mod histories;
+mod paid_time;
+mod prorations;
 mod reversals;
 mod subscriptions;
 
@@ -31,6 +34,11 @@ price = "price_pro"
 credits = 300
 entitlements = ["basic", "pro"]
 license = { prefix = "SEAT" }
+
+[[product]]
+price = "price_yearly"
+credits = 1200
+entitlements = ["basic"]
 
 [[product]]
 price = "price_small"
@@ -67,7 +75,8 @@ $$";
 fn stock(stripe: &Sim) {
     stripe.price(Price::one_time("price_pack", 1000));
     stripe.price(Price::one_time("price_lifetime", 5000));
-    for (price, amount) in [("price_basic", 1000), ("price_pro", 3000), ("price_small", 500), ("price_large", 1500)] {
+    stripe.price(Price::yearly("price_yearly", 12_000));
+    for (price, amount) in [("price_basic", 1000), ("price_pro", 3000), ("price_small", 500), ("price_large", 2000)] {
         stripe.price(Price::monthly(price, amount));
     }
 }
@@ -112,6 +121,12 @@ impl Shop {
         let change = action(&self.stripe);
         self.catch_up().await;
         change.id
+    }
+
+    async fn spend(&self, user: &str, amount: i64) {
+        let spend =
+            format!("select spent from oncepaid.spend_credits({}, {amount}, gen_random_uuid()::text)", quote(user));
+        assert_eq!(self.system.db.value(&spend).await, true);
     }
 
     async fn status(&self, order: &str) -> Value {
@@ -159,9 +174,13 @@ impl Shop {
     }
 
     async fn assert_nothing_needs_attention(&self) {
+        self.system.cli(&["audit"]).await.success();
         assert_eq!(self.texts("select reason from oncepaid.jobs where run_at is null").await, [""; 0]);
         assert_eq!(self.texts("select reason from oncepaid.orders where status = 'held'").await, [""; 0]);
-        assert_eq!(self.texts("select reason from oncepaid.subscriptions where reason is not null").await, [""; 0]);
+        assert_eq!(
+            self.texts("select reason from oncepaid.subscription_records where reason is not null").await,
+            [""; 0]
+        );
     }
 }
 

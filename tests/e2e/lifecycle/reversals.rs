@@ -223,7 +223,37 @@ async fn a_refund_of_a_subscription_payment_takes_back_only_that_payment() {
 
         shop.after(|stripe| stripe.dispute(&renewal, "needs_response")).await;
         assert_eq!(shop.status(&renewal).await, "suspended");
-        assert_eq!(shop.holdings(account).await, "0 [basic] []");
+        assert_eq!(shop.holdings(account).await, "0 [] []");
     }
     assert_eq!(shop.system.db.count("oncepaid.orders").await, 4);
+}
+
+#[tokio::test]
+async fn a_dispute_that_was_resolved_by_repaying_the_buyer_revokes() {
+    let shop = Shop::open().await;
+    let order = shop.buy(bundle("ann")).await.id;
+    shop.after(|stripe| stripe.resolve_dispute(&order)).await;
+    assert_eq!(shop.holdings("ann").await, REVOKED);
+}
+
+#[tokio::test]
+async fn a_partial_capture_is_paid_and_its_refund_is_a_full_one() {
+    let shop = Shop::open().await;
+    let order = shop.buy(bundle("ann").manual_capture()).await.id;
+    shop.after(|stripe| stripe.capture(&order, 4000)).await;
+    assert_eq!(shop.holdings("ann").await, GRANTED);
+    shop.after(|stripe| stripe.refund(&order)).await;
+    assert_eq!(shop.holdings("ann").await, REVOKED);
+}
+
+#[tokio::test]
+async fn with_prorate_a_partial_refund_takes_back_its_share_of_the_credits() {
+    let shop = Shop::open_with(System::builder().config("partial_refunds = 'prorate'")).await;
+    let order = shop.buy(bundle("ann")).await.id;
+    let half = shop.after(|stripe| stripe.refund_part(&order, 3000)).await;
+    assert_eq!(shop.holdings("ann").await, "55 [pro] [active]");
+    shop.after(|stripe| stripe.refund(&order)).await;
+    shop.after(|stripe| stripe.fail_refund(&half)).await;
+    assert_eq!(shop.system.credit_entries(&order).await, [110, -55, -55, 55]);
+    shop.assert_nothing_needs_attention().await;
 }

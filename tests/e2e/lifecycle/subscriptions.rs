@@ -1,6 +1,4 @@
-//! Subscriptions: access follows their items and status, and credits follow their paid invoices.
-
-use std::time::Duration;
+//! Subscriptions: their orders, users, statuses and items.
 
 use oncepaid_devkit::System;
 use oncepaid_sim::{Checkout, Delivery, Format, Item, Price, Proration};
@@ -92,22 +90,6 @@ async fn an_invoice_paid_after_cancellation_grants_its_credits_and_no_access() {
 }
 
 #[tokio::test]
-async fn a_subscription_gives_nothing_until_its_delayed_first_payment_arrives() {
-    let shop = Shop::open().await;
-    let [pays, fails] =
-        ["ann", "bob"].map(|user| shop.stripe.checkout(Checkout::subscription("price_pro").user(user).unpaid()));
-    shop.catch_up().await;
-    assert_eq!(shop.holdings("ann").await, "0 [] []");
-
-    shop.stripe.settle(&pays.id);
-    shop.stripe.fail(&fails.id);
-    shop.after(|stripe| stripe.set_subscription_status(fails.subscription_id(), "incomplete_expired")).await;
-    assert_eq!(shop.holdings("ann").await, "300 [basic pro] [active]");
-    assert_eq!(shop.holdings("bob").await, "0 [] []");
-    assert_eq!(shop.status(&fails.id).await, "payment_failed");
-}
-
-#[tokio::test]
 async fn a_trial_gives_access_and_its_own_credits_once() {
     let shop = Shop::open().await;
     shop.buy(Checkout::subscription("price_pro").trial().user("bob")).await;
@@ -122,47 +104,60 @@ async fn a_trial_gives_access_and_its_own_credits_once() {
 }
 
 #[tokio::test]
-async fn a_period_is_topped_up_to_the_most_that_was_billed_for_it() {
-    let shop = Shop::open().await;
-    let sale = shop.buy(Checkout::subscription("price_basic").user("ann")).await;
-    let subscription = sale.subscription_id();
-    let change = async |price, quantity, proration| {
-        let changed = shop.after(|stripe| stripe.change_plan(subscription, price, quantity, proration)).await;
-        (changed, shop.holdings("ann").await)
-    };
-
-    let (upgrade, holdings) = change("price_pro", 1, Proration::Now).await;
-    assert_eq!(holdings, "300 [basic pro] [active]");
-    let keys = shop.active_keys("ann").await;
-    assert_eq!(change("price_basic", 1, Proration::Now).await.1, "300 [basic] []");
-    assert_eq!(
-        change("price_pro", 1, Proration::Now).await.1,
-        "300 [basic pro] [active]",
-        "going back and forth earns nothing"
-    );
-    assert_eq!(shop.active_keys("ann").await, keys);
-
-    assert_eq!(change("price_pro", 2, Proration::NextInvoice).await.1, "300 [basic pro] [active active]");
-    let renewal = shop.after(|stripe| stripe.renew(subscription)).await;
-    assert_eq!(shop.system.credit_entries(&renewal).await, [300 + 600], "the old period's top-up, and the new period");
-
-    assert_eq!(change("price_pro", 1, Proration::None).await.1, "1200 [basic pro] [active]");
-    assert_eq!(shop.active_keys("ann").await, keys);
-    shop.after(|stripe| stripe.refund(&upgrade)).await;
-    assert_eq!(shop.system.credit_entries(&upgrade).await, [200, -200]);
+async fn a_user_has_trial_credits_once_however_many_trials_they_start() {
+    let shop = Shop::open_with(System::builder().workers(3)).await;
+    let trial = || shop.stripe.checkout(Checkout::subscription("price_basic").trial().user("ann"));
+    let at_once = [(); 6].map(|()| trial());
+    shop.deliver(Delivery::unruly(1)).await;
+    shop.system.settle().await;
+    at_once.iter().for_each(|sale| drop(shop.stripe.cancel(sale.subscription_id())));
+    trial();
+    shop.catch_up().await;
+    assert_eq!(shop.holdings("ann").await, "7 [basic] []");
+    shop.assert_nothing_needs_attention().await;
 }
 
 #[tokio::test]
-async fn a_first_invoice_that_is_paid_after_an_upgrade_adds_nothing_to_it() {
+async fn metered_use_and_extra_charges_give_nothing_and_hold_nothing() {
+    let catalog =
+        "[[product]]\nproduct = 'prod_api'\ncredits = 100\nentitlements = ['api']\nlicense = { prefix = 'API' }";
+    let shop = Shop::open_with(System::builder().config(catalog)).await;
+    shop.stripe.price(Price::monthly("price_base", 1000).product("prod_api"));
+    shop.stripe.price(Price::monthly("price_calls", 1).product("prod_api").metered());
+    let calls = || Item::new("price_calls", None);
+    let both = shop.buy(Checkout::subscription("price_base").line(calls()).user("ann")).await;
+    let only_metered = shop.buy(Checkout::subscription("price_calls").user("bob")).await;
+    for subscription in [both.subscription_id(), only_metered.subscription_id()] {
+        shop.stripe.report_usage(subscription, 5000);
+        shop.stripe.add_invoice_item(subscription, "price_overage", 1);
+        shop.after(|stripe| stripe.renew(subscription)).await;
+    }
+    assert_eq!(shop.holdings("ann").await, "200 [api] [active]");
+    assert_eq!(shop.holdings("bob").await, "0 [api] [active]");
+    shop.assert_nothing_needs_attention().await;
+}
+
+#[tokio::test]
+async fn the_lines_of_a_graduated_price_add_up() {
     let shop = Shop::open().await;
-    // Stripe activates a subscription while its first bank debit is still on its way.
-    let sale = shop.buy(Checkout::subscription("price_basic").user("ann").unpaid()).await;
-    shop.stripe.set_subscription_status(sale.subscription_id(), "active");
-    shop.after(|stripe| stripe.change_plan(sale.subscription_id(), "price_pro", 1, Proration::Now)).await;
-    shop.stripe.advance(Duration::from_secs(3 * 24 * 3600));
-    shop.after(|stripe| stripe.settle(&sale.id)).await;
-    assert_eq!(shop.status(&sale.id).await, "fulfilled");
-    assert_eq!(shop.holdings("ann").await, "300 [basic pro] [active]");
+    shop.stripe.price(Price::monthly("price_basic", 1000).tier(10, 800, 500));
+    let sale = shop.buy(Checkout::subscription("price_basic").quantity(15).user("ann")).await;
+    shop.after(|stripe| stripe.renew(sale.subscription_id())).await;
+    assert_eq!(shop.system.balance("ann").await, 2 * 1500);
+}
+
+#[tokio::test]
+async fn a_prices_metadata_outranks_what_its_session_and_subscription_said() {
+    let catalog = "[[product]]\nmetadata = { plan = 'gold' }\ncredits = 300\nentitlements = ['gold']
+                   [[product]]\nmetadata = { plan = 'tin' }\ncredits = 100\nentitlements = ['tin']";
+    let shop = Shop::open_with(System::builder().config(catalog)).await;
+    shop.stripe.price(Price::monthly("price_tin", 1000).metadata("plan", "tin"));
+    let gold = Checkout::subscription("price_gold").metadata("plan", "gold").subscription_metadata("plan", "gold");
+    let sale = shop.buy(gold.user("ann")).await;
+    shop.stripe.change_plan(sale.subscription_id(), "price_tin", 1, Proration::None);
+    shop.stripe.add_invoice_item(sale.subscription_id(), "price_overage", 1);
+    shop.after(|stripe| stripe.renew(sale.subscription_id())).await;
+    assert_eq!(shop.holdings("ann").await, "400 [tin] []");
 }
 
 #[tokio::test]
@@ -209,7 +204,7 @@ async fn an_unknown_price_or_status_holds_and_keeps_the_access_until_the_end() {
     shop.stripe.change_plan(repriced.subscription_id(), "price_unlisted", 1, Proration::None);
     shop.after(|stripe| stripe.set_subscription_status(odd.subscription_id(), "hibernating")).await;
 
-    let holds = "select reason_code from oncepaid.subscriptions where reason_code is not null order by user_id";
+    let holds = "select reason_code from oncepaid.subscription_records where reason_code is not null order by user_id";
     assert_eq!(shop.texts(holds).await, ["unknown_price", "unknown_status"]);
     for (user, sale) in [("ann", repriced), ("bob", odd)] {
         assert_eq!(shop.holdings(user).await, "300 [basic pro] [active]");

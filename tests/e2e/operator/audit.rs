@@ -36,8 +36,10 @@ async fn it_passes_a_busy_shop_and_finds_each_kind_of_damage() {
             "update oncepaid.order_records set terms = terms || '{\"credits\": 1}' where user_id = 'ann'",
         ),
         ("balances", "update oncepaid.users set balance = balance + 1 where id = 'bob'"),
+        ("lots", "update oncepaid.lots set remaining = remaining + 1 where user_id = 'ann'"),
         ("entitlements", "delete from oncepaid.access_grants where user_id = 'cy'"),
         ("licenses", "update oncepaid.license_keys set status = 'active'"),
+        ("unending", "update oncepaid.subscription_records set review_at = null"),
         ("stranded", "update oncepaid.jobs set subject = 'cs_other'"),
         ("stuck", "update oncepaid.jobs set lane = 'payments', run_at = now() - interval '1 hour'"),
     ] {

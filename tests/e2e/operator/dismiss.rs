@@ -1,7 +1,7 @@
 //! `dismiss`.
 
 use oncepaid_devkit::{Answer, Receiver, System, until};
-use oncepaid_sim::Checkout;
+use oncepaid_sim::{Checkout, Price};
 use serde_json::json;
 
 use super::{CATALOG, assert_mentions, json, pack, sell};
@@ -86,4 +86,18 @@ async fn a_payment_whose_hook_kept_failing_is_not_fulfilled_after_its_dismissal(
     json(&system, 0, &["replay", &sale.id, &delayed.id, "--yes", "--wait"]).await;
     assert_eq!(system.balance("ann").await, 200);
     json(&system, 0, &["audit"]).await;
+}
+
+#[tokio::test]
+async fn a_subscription_whose_order_is_dismissed_gives_nothing_until_a_later_payment() {
+    let system = System::start(CATALOG).await;
+    system.stripe.price(Price::one_time("price_setup", 500));
+    let sale = sell(&system, Checkout::subscription("price_monthly").item("price_setup", 1).user("ann"), "held").await;
+    json(&system, 0, &["dismiss", &sale.id, "--note", "a fraud", "--yes"]).await;
+    system.settle().await;
+    assert_eq!(system.entitlements("ann").await, [""; 0]);
+
+    system.deliver(&system.stripe.renew(sale.subscription_id()).events).await;
+    system.settle().await;
+    assert_eq!((system.entitlements("ann").await, system.balance("ann").await), (vec!["member".to_owned()], 10));
 }

@@ -1,7 +1,7 @@
 //! `doctor`.
 
 use oncepaid_devkit::{CLI, System, free_port};
-use oncepaid_sim::{Fault, Price};
+use oncepaid_sim::{Checkout, Fault, Price};
 
 use super::{CATALOG, assert_mentions, json, problems};
 
@@ -62,4 +62,17 @@ async fn it_reports_every_broken_setting_at_once_and_no_secret() {
     let output = system.run(CLI, &["doctor", "--json"], &settings, "").await.expect_code(3);
     assert_eq!(problems(&output.json()), ["config", "database", "broker", "webhook_secret", "stripe_key"]);
     assert!(!output.text().contains("hunter2") && !output.text().contains(system.env("STRIPE_SECRET_KEY")));
+}
+
+#[tokio::test]
+async fn it_makes_the_reads_that_workers_make() {
+    let system = System::builder().config(CATALOG).ingests(0).start().await;
+    system.stripe.register_endpoint(ENDPOINT, &["*"], "enabled");
+    system.stripe.checkout(Checkout::subscription("price_monthly"));
+    json(&system, 0, &["doctor"]).await;
+    for expansion in ["=payment_intent.latest_charge", "data.line_items", "latest_invoice", "data.payment."] {
+        system.stripe.heal();
+        system.stripe.inject(Fault::Status(403).on(expansion));
+        assert_eq!(problems(&json(&system, 3, &["doctor"]).await), ["reads"], "{expansion}");
+    }
 }

@@ -143,3 +143,20 @@ async fn lists_page_by_key_without_gaps_or_repeats() {
     assert_eq!(system.db.value("select count(distinct subject) from oncepaid.jobs").await, 2050);
     assert_eq!(system.cli(&["jobs", "--ids"]).await.success().stdout.lines().count(), 2050);
 }
+
+#[tokio::test]
+async fn show_advises_no_replay_for_what_the_previous_handler_served() {
+    let system = System::start(CATALOG).await;
+    let early = system.stripe.checkout(pack("ann").paid_at(system.stripe.now() - 3600));
+    let [by_session, by_invoice] = [(); 2].map(|()| system.stripe.checkout(Checkout::subscription("price_monthly")));
+    let (invoice, other_invoice) = (by_invoice.invoice.unwrap(), by_session.invoice.unwrap());
+    system.write_file("served.csv", &format!("order_id\n{}\n{invoice}\n", by_session.id));
+    json(&system, 0, &["import", "served.csv", "--yes"]).await;
+
+    for id in [&early.id, &other_invoice, &by_invoice.id, &by_invoice.payment_intent.unwrap()] {
+        let shown = system.cli(&["show", id]).await.text();
+        assert!(!shown.contains("oncepaid replay"), "{shown}");
+    }
+    let missed = system.stripe.checkout(pack("ann"));
+    assert_mentions(&system.cli(&["show", &missed.id]).await.text(), &["oncepaid replay"]);
+}

@@ -3,6 +3,7 @@
 mod backlog;
 mod catalog;
 mod failures;
+mod fleet;
 mod postgres;
 mod settings;
 mod sql_hooks;

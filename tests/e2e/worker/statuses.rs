@@ -18,14 +18,16 @@ async fn each_state_of_a_session_has_its_status_and_only_payment_grants() {
     };
     let open = session(pack("nobody").open());
     stripe.emit_about("checkout.session.completed", &open);
+    let only_its_event_is_paid = stripe.checkout(pack("nobody"));
+    stripe.patch(&only_its_event_is_paid.id, json!({"payment_status": "unpaid"}));
+    stripe.patch(only_its_event_is_paid.payment_intent.as_ref().unwrap(), json!({"status": "processing"}));
     let table = [
         (session(pack("ann")), "fulfilled"),
         (session(pack("ann").free()), "fulfilled"),
         (session(pack("ann").invoiced()), "fulfilled"),
         (open, "awaiting_payment"),
         (session(pack("nobody").unpaid()), "awaiting_payment"),
-        // Its event says that it is paid.
-        (patched(json!({"payment_status": "unpaid"})), "awaiting_payment"),
+        (only_its_event_is_paid.id, "awaiting_payment"),
         (stripe.fail(&session(pack("nobody").unpaid())).id, "payment_failed"),
         (stripe.expire(&session(pack("nobody").open())).id, "expired"),
         (session(Checkout::setup().user("nobody")), "skipped setup_mode"),

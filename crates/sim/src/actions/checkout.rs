@@ -78,28 +78,38 @@ impl Sim {
     /// An unpaid session's money arrives.
     pub fn settle(&self, session: &str) -> Change {
         self.act_on(Kind::Session, session, |world, index, now| {
-            let session = &mut world.sessions[index];
-            session.payment_status = "paid";
-            let (payment, invoice, method) = (session.payment, session.invoice, session.spec.method);
-            let payment = payment.expect("only a session with a payment settles");
+            let Session { payment, invoice, ref spec, .. } = world.sessions[index];
+            let (payment, method) = (payment.expect("only a session with a payment settles"), spec.method);
             world.payments[payment].state = PaymentState::Succeeded;
             if let Some(invoice) = invoice {
                 world.mark_invoice_paid(invoice, now);
             }
-            match method {
-                Method::ManualCapture => world.emit("payment_intent.succeeded", Kind::PaymentIntent, payment, now),
-                _ => world.emit("checkout.session.async_payment_succeeded", Kind::Session, index, now),
+            // Stripe does not promise that a capture reaches the session.
+            if method == Method::ManualCapture {
+                return world.emit("payment_intent.succeeded", Kind::PaymentIntent, payment, now);
             }
+            world.sessions[index].payment_status = "paid";
+            world.emit("checkout.session.async_payment_succeeded", Kind::Session, index, now);
         })
     }
 
-    /// An unpaid session's payment fails. The session stays complete and unpaid.
+    /// Captures part of an authorised payment, and releases the rest.
+    pub fn capture(&self, session: &str, amount: i64) -> Change {
+        self.act_on(Kind::Session, session, |world, index, _| {
+            let payment = world.sessions[index].payment.expect("only a session with a payment is captured");
+            world.payments[payment].released = world.payments[payment].amount - amount;
+        });
+        self.settle(session)
+    }
+
+    /// An unpaid session's payment fails. The session stays complete and unpaid, and a subscription `active`.
     pub fn fail(&self, session: &str) -> Change {
         self.act_on(Kind::Session, session, |world, index, now| {
             let Session { payment, invoice, .. } = world.sessions[index];
             world.payments[payment.expect("only a session with a payment fails")].state = PaymentState::Failed;
             if let Some(invoice) = invoice {
                 world.emit("invoice.payment_failed", Kind::Invoice, invoice, now);
+                world.void_invoice(invoice, now);
             }
             world.emit("checkout.session.async_payment_failed", Kind::Session, index, now);
         })
@@ -184,13 +194,15 @@ impl World {
         let state = match method {
             Method::Delayed => PaymentState::Processing,
             Method::ManualCapture => PaymentState::Authorised,
-            Method::Card | Method::Free => PaymentState::Succeeded,
+            Method::Declined => PaymentState::Failed,
+            Method::Card | Method::Free | Method::Sent => PaymentState::Succeeded,
         };
         self.payments.push(Payment {
             head,
             state,
             charged_at: at,
             amount,
+            released: 0,
             refunded: 0,
             disputed: false,
             currency,

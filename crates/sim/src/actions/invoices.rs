@@ -1,10 +1,12 @@
 //! Invoices: making, paying and voiding them.
 
-use super::Change;
+use super::{Change, DAY};
 use crate::Sim;
 use crate::records::*;
 use crate::spec::{Item, Method};
 use crate::world::{Scope, World};
+
+const DAYS_TO_PAY: i64 = 30;
 
 impl Sim {
     /// A paid invoice that belongs to no session and no subscription.
@@ -25,13 +27,17 @@ impl Sim {
         })
     }
 
+    /// A draft's hour is over, and it is collected.
+    pub fn finalize_invoice(&self, invoice: &str) -> Change {
+        self.act_on(Kind::Invoice, invoice, |world, index, now| world.collect(index, Method::Card, now))
+    }
+
     /// An open invoice is paid. If it is the latest, a subscription that was waiting for it becomes active.
     pub fn pay_invoice(&self, invoice: &str) -> Change {
         self.act_on(Kind::Invoice, invoice, |world, index, now| {
-            if let Some(payment) = world.invoices[index].payment {
-                world.payments[payment].state = PaymentState::Succeeded;
-                world.payments[payment].charged_at = now;
-            }
+            let payment = world.invoices[index].payment.unwrap_or_else(|| world.charge_for(index, Method::Card, now));
+            world.payments[payment].state = PaymentState::Succeeded;
+            world.payments[payment].charged_at = now;
             world.mark_invoice_paid(index, now);
         })
     }
@@ -42,79 +48,115 @@ impl Sim {
     }
 
     pub fn void_invoice(&self, invoice: &str) -> Change {
-        self.act_on(Kind::Invoice, invoice, |world, index, now| {
-            world.invoices[index].status = "void";
-            world.emit("invoice.voided", Kind::Invoice, index, now);
-        })
+        self.act_on(Kind::Invoice, invoice, World::void_invoice)
     }
 }
 
 impl World {
     pub(super) fn one_time_line(&self, item: &Item, at: i64) -> Line {
         let period = Period { start: at, end: at };
-        Line { item: item.clone(), amount: self.cost(item), period, proration: false, slot: None }
+        Line { item: item.clone(), amount: self.cost(item), period, proration: false, credited: None, slot: None }
     }
 
     pub(super) fn bill_once(&mut self, customer: Index, items: &[Item], method: Method, at: i64) -> Index {
         let lines = items.iter().map(|item| self.one_time_line(item, at)).collect();
-        self.bill(customer, None, "manual", lines, method, at)
+        let invoice = self.draft(customer, None, "manual", lines, at);
+        self.collect(invoice, method, at);
+        invoice
     }
 
-    /// Makes an invoice and tries to collect it.
-    pub(super) fn bill(
+    pub(super) fn draft(
         &mut self,
         customer: Index,
         subscription: Option<Index>,
         billing_reason: &'static str,
         lines: Vec<Line>,
-        method: Method,
         at: i64,
     ) -> Index {
         let head = Head { index: self.invoices.len(), tenant: self.customers[customer].head.tenant, created: at };
-        let total = if method == Method::Free { 0 } else { lines.iter().map(|line| line.amount).sum() };
-        let currency = self.currency(lines.first().map(|line| &line.item)).to_owned();
-        let payment = (total > 0).then(|| self.charge(head.tenant, Some(customer), total, currency, method, at));
         self.invoices.push(Invoice {
             head,
             customer,
             subscription,
             session: None,
             billing_reason,
-            status: "open",
+            status: "draft",
+            total: lines.iter().map(|line| line.amount).sum(),
             lines: lines.into(),
-            total,
+            starting_balance: 0,
+            due_date: None,
             paid_at: None,
-            payment,
+            payment: None,
+            noted: 0,
         });
         self.enlist(Kind::Invoice, head, [Some(Scope::Customer(customer)), subscription.map(Scope::Subscription)]);
         if let Some(subscription) = subscription {
             self.subscriptions[subscription].latest_invoice = Some(head.index);
         }
-        if let Some(payment) = payment {
-            self.payments[payment].invoice = Some(head.index);
-            let scopes = [Some(Scope::Invoice(head.index)), Some(Scope::Payment(payment))];
-            self.enlist(Kind::InvoicePayment, self.payments[payment].head, scopes);
-        }
-        if payment.is_none_or(|payment| self.payments[payment].state == PaymentState::Succeeded) {
-            self.mark_invoice_paid(head.index, at);
-        }
         head.index
+    }
+
+    /// Finalises a draft, and tries to collect what the customer's balance leaves of it.
+    pub(super) fn collect(&mut self, index: Index, method: Method, at: i64) {
+        let invoice = &mut self.invoices[index];
+        assert_eq!(invoice.status, "draft", "only a draft is finalised");
+        invoice.status = "open";
+        if method == Method::Free {
+            invoice.total = 0;
+        }
+        if let Some(subscription) = invoice.subscription.map(|index| &self.subscriptions[index]) {
+            if subscription.collection_paused {
+                return self.void_invoice(index, at);
+            }
+            let balance = &mut self.customers[invoice.customer].balance;
+            invoice.starting_balance = *balance;
+            *balance = invoice.ending_balance();
+            invoice.due_date = subscription.sends_invoices.then_some(subscription.clock + DAYS_TO_PAY * DAY);
+        }
+        if invoice.amount_due() == 0 {
+            return self.mark_invoice_paid(index, at);
+        }
+        if invoice.due_date.is_some() {
+            return self.emit("invoice.sent", Kind::Invoice, index, at);
+        }
+        let payment = self.charge_for(index, method, at);
+        match self.payments[payment].state {
+            PaymentState::Succeeded => self.mark_invoice_paid(index, at),
+            PaymentState::Failed => self.emit("invoice.payment_failed", Kind::Invoice, index, at),
+            PaymentState::Processing | PaymentState::Authorised => {}
+        }
+    }
+
+    fn charge_for(&mut self, index: Index, method: Method, at: i64) -> Index {
+        let invoice = &self.invoices[index];
+        let currency = self.currency(invoice.lines.first().map(|line| &line.item)).to_owned();
+        let payment =
+            self.charge(invoice.head.tenant, Some(invoice.customer), invoice.amount_due(), currency, method, at);
+        (self.invoices[index].payment, self.payments[payment].invoice) = (Some(payment), Some(index));
+        let scopes = [Some(Scope::Invoice(index)), Some(Scope::Payment(payment))];
+        self.enlist(Kind::InvoicePayment, self.payments[payment].head, scopes);
+        payment
     }
 
     pub(super) fn mark_invoice_paid(&mut self, index: Index, at: i64) {
         let invoice = &mut self.invoices[index];
         assert_eq!(invoice.status, "open", "only an open invoice is paid");
         (invoice.status, invoice.paid_at) = ("paid", Some(at));
-        let (subscription, session) = (invoice.subscription, invoice.session);
-        if let Some(session) = session {
-            self.sessions[session].payment_status = "paid";
-        }
-        if let Some(subscription) = subscription {
+        if let Some(subscription) = invoice.subscription {
             let Subscription { status, latest_invoice, .. } = &self.subscriptions[subscription];
             if *latest_invoice == Some(index) && matches!(status.as_str(), "incomplete" | "past_due" | "unpaid") {
                 self.move_subscription(subscription, "active", at);
             }
         }
         self.emit("invoice.paid", Kind::Invoice, index, at);
+    }
+
+    /// What it took of the customer's balance goes back there.
+    pub(super) fn void_invoice(&mut self, index: Index, at: i64) {
+        let invoice = &mut self.invoices[index];
+        assert_eq!(invoice.status, "open", "only an open invoice is voided");
+        invoice.status = "void";
+        self.customers[invoice.customer].balance += invoice.starting_balance;
+        self.emit("invoice.voided", Kind::Invoice, index, at);
     }
 }

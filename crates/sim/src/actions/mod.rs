@@ -1,17 +1,23 @@
 //! What buyers, sellers and banks do to a Stripe account.
 
 mod checkout;
+mod credit_notes;
 mod invoices;
+mod plan_changes;
+mod renewals;
 mod reversals;
 mod subscriptions;
 
 pub use checkout::Sale;
-pub use subscriptions::Proration;
+pub use credit_notes::Repayment;
+pub use plan_changes::Proration;
 
 use crate::Sim;
 use crate::events::Event;
 use crate::records::{Index, Kind};
 use crate::world::World;
+
+const DAY: i64 = 24 * 60 * 60;
 
 /// What an action did.
 #[derive(Clone, Debug)]

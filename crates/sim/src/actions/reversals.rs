@@ -45,11 +45,20 @@ impl Sim {
 
     /// Opens a dispute in a status: `needs_response`, or `warning_needs_response` for an inquiry. The change names it.
     pub fn dispute(&self, payment: &str, status: &str) -> Change {
+        self.open_dispute(payment, status, false)
+    }
+
+    /// The card network prevents a dispute by repaying the buyer, which makes no refund.
+    pub fn resolve_dispute(&self, payment: &str) -> Change {
+        self.open_dispute(payment, "prevented", true)
+    }
+
+    fn open_dispute(&self, payment: &str, status: &str, is_resolution: bool) -> Change {
         self.act(|world, now| {
             let payment = world.payment_of(payment);
             world.payments[payment].disputed = true;
             let head = Head { index: world.disputes.len(), tenant: world.payments[payment].head.tenant, created: now };
-            world.disputes.push(Dispute { head, payment, status: status.into() });
+            world.disputes.push(Dispute { head, payment, status: status.into(), is_resolution });
             world.enlist(Kind::Dispute, head, [Some(Scope::Payment(payment))]);
             world.emit("charge.dispute.created", Kind::Dispute, head.index, now);
             (Kind::Dispute, head.index)
@@ -67,8 +76,12 @@ impl Sim {
 }
 
 impl Payment {
+    pub fn captured(&self) -> i64 {
+        if self.state == PaymentState::Succeeded { self.amount - self.released } else { 0 }
+    }
+
     pub fn refundable(&self) -> i64 {
-        if self.state == PaymentState::Succeeded { self.amount - self.refunded } else { 0 }
+        self.captured() - self.refunded
     }
 }
 

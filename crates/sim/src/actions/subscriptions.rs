@@ -1,24 +1,13 @@
-//! Subscriptions. Their periods move when they are renewed, not with the clock, so may lie in the future.
+//! Subscriptions: their start and their status.
 
-use super::{Change, Sale};
+use super::renewals::period_end;
+use super::{Change, DAY, Sale};
 use crate::Sim;
 use crate::records::*;
-use crate::spec::{Checkout, Item, Metadata, Method};
+use crate::spec::{Checkout, Metadata, Method};
 use crate::world::{Scope, World};
 
-const DAY: i64 = 24 * 60 * 60;
-const PERIOD: i64 = 30 * DAY;
 const TRIAL: i64 = 14 * DAY;
-
-/// Stripe's `proration_behavior`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Proration {
-    /// `always_invoice`: billed and paid at once.
-    Now,
-    /// `create_prorations`: billed with the next invoice.
-    NextInvoice,
-    None,
-}
 
 impl Sim {
     /// Starts a subscription without Checkout. The spec's metadata becomes the subscription's.
@@ -30,72 +19,6 @@ impl Sim {
             (Kind::Invoice, world.start_subscription(customer, &spec, metadata, spec.paid_at.unwrap_or(now)))
         });
         Sale::of(&self.shared.read(), change)
-    }
-
-    /// Starts the next period and pays for it. The change names the invoice.
-    pub fn renew(&self, subscription: &str) -> Change {
-        self.act(|world, now| {
-            let index = world.expect(Kind::Subscription, subscription);
-            let invoice = world.next_period(index, Method::Card, now);
-            world.move_subscription(index, "active", now);
-            (Kind::Invoice, invoice)
-        })
-    }
-
-    /// Starts the next period, but the card is declined: `past_due`. The change names the open invoice.
-    pub fn fail_renewal(&self, subscription: &str) -> Change {
-        self.act(|world, now| {
-            let index = world.expect(Kind::Subscription, subscription);
-            let invoice = world.next_period(index, Method::Delayed, now);
-            // Prorations can leave nothing to pay, and so nothing to decline.
-            let Some(payment) = world.invoices[invoice].payment else {
-                world.move_subscription(index, "active", now);
-                return (Kind::Invoice, invoice);
-            };
-            world.payments[payment].state = PaymentState::Failed;
-            world.emit("invoice.payment_failed", Kind::Invoice, invoice, now);
-            world.move_subscription(index, "past_due", now);
-            (Kind::Invoice, invoice)
-        })
-    }
-
-    /// Changes the price or quantity of a subscription with one item. See [`Sim::change_items`].
-    pub fn change_plan(&self, subscription: &str, price: &str, quantity: i64, proration: Proration) -> Change {
-        self.change_items(subscription, &[Item::new(price, quantity)], proration)
-    }
-
-    /// Replaces the items, a third of the way through what is left of the period. The change names the invoice if
-    /// one was made, and otherwise the subscription.
-    pub fn change_items(&self, subscription: &str, items: &[Item], proration: Proration) -> Change {
-        self.act(|world, now| {
-            let index = world.expect(Kind::Subscription, subscription);
-            world.stock(items, true);
-            let mut changed = world.subscriptions[index].clone();
-            changed.changed_at += (changed.period.end - changed.changed_at) / 3;
-            if proration != Proration::None && changed.status != "trialing" {
-                let lines = world.prorate(&changed, items);
-                changed.pending.extend(lines);
-            }
-            changed.items = items.to_vec();
-            let due = if proration == Proration::Now { std::mem::take(&mut changed.pending) } else { Vec::new() };
-            let customer = changed.customer;
-            world.subscriptions[index] = changed;
-            world.emit("customer.subscription.updated", Kind::Subscription, index, now);
-            if due.is_empty() {
-                return (Kind::Subscription, index);
-            }
-            (Kind::Invoice, world.bill(customer, Some(index), "subscription_update", due, Method::Card, now))
-        })
-    }
-
-    /// Puts a one-time item on the subscription's next invoice.
-    pub fn add_invoice_item(&self, subscription: &str, price: &str, quantity: i64) {
-        self.act_on(Kind::Subscription, subscription, |world, index, now| {
-            let item = Item::new(price, quantity);
-            world.stock(std::slice::from_ref(&item), false);
-            let line = world.one_time_line(&item, now);
-            world.subscriptions[index].pending.push(line);
-        });
     }
 
     /// Moves to any status, such as `past_due`, `unpaid`, `active`, or one that Stripe has yet to invent.
@@ -117,8 +40,17 @@ impl Sim {
     }
 
     pub fn cancel_at_period_end(&self, subscription: &str) -> Change {
+        self.update(subscription, |subscription| subscription.cancel_at_period_end = true)
+    }
+
+    /// While it is paused, the status stays `active` and each new invoice is voided.
+    pub fn pause_collection(&self, subscription: &str, paused: bool) -> Change {
+        self.update(subscription, |subscription| subscription.collection_paused = paused)
+    }
+
+    fn update(&self, subscription: &str, change: impl FnOnce(&mut Subscription)) -> Change {
         self.act_on(Kind::Subscription, subscription, |world, index, now| {
-            world.subscriptions[index].cancel_at_period_end = true;
+            change(&mut world.subscriptions[index]);
             world.emit("customer.subscription.updated", Kind::Subscription, index, now);
         })
     }
@@ -135,13 +67,13 @@ impl World {
     ) -> Index {
         let head = Head { index: self.subscriptions.len(), tenant: self.customers[customer].head.tenant, created: at };
         let (items, extras): (Vec<_>, Vec<_>) =
-            spec.items.iter().cloned().partition(|item| self.prices[&item.price].recurring);
-        assert!(!items.is_empty(), "a subscription needs a recurring price");
-        let period = Period { start: at, end: at + if spec.trial { TRIAL } else { PERIOD } };
+            spec.items.iter().cloned().partition(|item| self.prices[&item.price].months.is_some());
+        let end = if spec.trial { at + TRIAL } else { period_end(at, at, self.months_of(&items)) };
+        let period = Period { start: at, end };
         let status = match spec.method {
             _ if spec.trial => "trialing",
-            Method::Card | Method::Free => "active",
-            Method::Delayed | Method::ManualCapture => "incomplete",
+            Method::Declined => "incomplete",
+            _ => "active",
         };
         self.subscriptions.push(Subscription {
             head,
@@ -155,46 +87,18 @@ impl World {
             ended_at: None,
             latest_invoice: None,
             pending: extras.iter().map(|item| self.one_time_line(item, at)).collect(),
-            changed_at: at,
+            clock: at,
+            anchor: if spec.trial { end } else { at },
+            usage: 0,
+            classic: spec.classic,
+            sends_invoices: spec.method == Method::Sent,
+            collection_paused: false,
         });
         self.enlist(Kind::Subscription, head, [Some(Scope::Customer(customer))]);
         self.emit("customer.subscription.created", Kind::Subscription, head.index, at);
-        self.bill_period(head.index, "subscription_create", spec.method, at)
-    }
-
-    fn next_period(&mut self, index: Index, method: Method, at: i64) -> Index {
-        let subscription = &mut self.subscriptions[index];
-        assert!(subscription.ended_at.is_none(), "an ended subscription does not renew");
-        let start = subscription.period.end;
-        (subscription.period, subscription.changed_at) = (Period { start, end: start + PERIOD }, start);
-        self.bill_period(index, "subscription_cycle", method, at)
-    }
-
-    fn bill_period(&mut self, index: Index, reason: &'static str, method: Method, at: i64) -> Index {
-        let mut lines = std::mem::take(&mut self.subscriptions[index].pending);
-        let Subscription { customer, period, trial, ref items, .. } = self.subscriptions[index];
-        let on_trial = trial.is_some_and(|trial| trial.end == period.end);
-        lines.extend(items.iter().enumerate().map(|(slot, item)| {
-            let amount = if on_trial { 0 } else { self.cost(item) };
-            Line { item: item.clone(), amount, period, proration: false, slot: Some(slot) }
-        }));
-        self.bill(customer, Some(index), reason, lines, method, at)
-    }
-
-    /// A credit for the unused time of each item that changes, and a charge for the rest of its replacement's.
-    fn prorate(&self, subscription: &Subscription, items: &[Item]) -> Vec<Line> {
-        let period = Period { start: subscription.changed_at, end: subscription.period.end };
-        let terms = |item: Option<&Item>| item.map(|item| (item.price.clone(), item.quantity));
-        let line = |slot, item: &Item, sign: i64| {
-            let amount = sign * (self.cost(item) * (period.end - period.start) / PERIOD).max(1);
-            Line { item: item.clone(), amount, period, proration: true, slot: Some(slot) }
-        };
-        (0..items.len().max(subscription.items.len()))
-            .map(|slot| (slot, subscription.items.get(slot), items.get(slot)))
-            .filter(|(_, old, new)| terms(*old) != terms(*new))
-            .flat_map(|(slot, old, new)| [old.map(|old| line(slot, old, -1)), new.map(|new| line(slot, new, 1))])
-            .flatten()
-            .collect()
+        let invoice = self.draft_period(head.index, "subscription_create", at);
+        self.collect(invoice, spec.method, at);
+        invoice
     }
 
     pub(super) fn move_subscription(&mut self, index: Index, status: &str, at: i64) {

@@ -45,7 +45,7 @@ fn includable(world: &World, id: &str, field: &str) -> Option<Value> {
     let kind = Kind::of(id)?;
     let index = world.find(kind, id)?.index;
     let related = |url: String, kind, scope| {
-        let newest_first = world.listed(kind, scope, (i64::MIN, 0)..=(i64::MAX, 0)).rev();
+        let newest_first = world.all_listed(kind, scope).rev();
         embedded(&url, newest_first.map(|index| world.render(kind, index)))
     };
     Some(match (kind, field) {

@@ -52,7 +52,8 @@ impl ApiError {
         let (code, message) = match status {
             401 => (None, "Invalid API Key provided."),
             403 => (Some("more_permissions_required"), "The provided key does not have the required permissions."),
-            404 => (Some("resource_missing"), "No such object."),
+            // Not every 404 of Stripe's has a code.
+            404 => (None, "No such object."),
             409 => (Some("idempotency_key_in_use"), "Another request with this key is in progress."),
             429 => (Some("rate_limit"), "Too many requests."),
             500.. => (None, "Something went wrong on Stripe's end."),
@@ -162,6 +163,7 @@ fn collection(name: &str) -> Option<(Kind, &'static [&'static str])> {
         "subscriptions" => (Kind::Subscription, &["customer", "status"]),
         "invoices" => (Kind::Invoice, &["customer", "status", "subscription"]),
         "invoice_payments" => (Kind::InvoicePayment, &["invoice", "payment", "status"]),
+        "credit_notes" => (Kind::CreditNote, &["invoice"]),
         "events" => (Kind::Event, &["type", "types", "delivery_success"]),
         _ => return None,
     })

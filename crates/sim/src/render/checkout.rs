@@ -77,7 +77,7 @@ pub(crate) fn line_items(world: &World, session: &Session) -> impl Iterator<Item
             "currency": sold.currency,
             "description": sold.name,
             "metadata": metadata(&item.metadata),
-            "quantity": item.quantity,
+            "quantity": item.quantity.filter(|_| !sold.metered),
         });
         line["price"] = price(world, session.head.tenant, sold);
         line
@@ -85,7 +85,7 @@ pub(crate) fn line_items(world: &World, session: &Session) -> impl Iterator<Item
 }
 
 fn subtotal(world: &World, session: &Session, item: &Item) -> i64 {
-    if session.spec.trial && world.prices[&item.price].recurring { 0 } else { world.cost(item) }
+    if session.spec.trial && world.prices[&item.price].months.is_some() { 0 } else { world.cost(item) }
 }
 
 fn after_discount(session: &Session, amount: i64) -> i64 {

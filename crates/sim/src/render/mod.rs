@@ -29,6 +29,7 @@ impl World {
             Kind::Subscription => billing::subscription(self, &self.subscriptions[index]),
             Kind::Invoice => billing::invoice(self, &self.invoices[index]),
             Kind::InvoicePayment => billing::invoice_payment(self, &self.payments[index]),
+            Kind::CreditNote => billing::credit_note(self, &self.credit_notes[index]),
             Kind::BalanceTransaction => payments::balance_transaction(self, &self.balance_transactions[index]),
             Kind::Event => self.render_event(index, Format::Snapshot),
         };
@@ -84,11 +85,17 @@ fn metadata(pairs: &Metadata) -> Value {
 const CATALOG_CREATED: i64 = 1_735_689_600;
 
 pub(crate) fn price(world: &World, tenant: Tenant, price: &Price) -> Value {
+    let unit_amount = price.tiers.is_empty().then_some(price.unit_amount);
+    let recurring = price.months.map(|months| {
+        let (interval, count) = if months % 12 == 0 { ("year", months / 12) } else { ("month", months) };
+        let usage_type = if price.metered { "metered" } else { "licensed" };
+        json!({"interval": interval, "interval_count": count, "usage_type": usage_type})
+    });
     json!({
         "id": price.id,
         "object": "price",
         "active": true,
-        "billing_scheme": "per_unit",
+        "billing_scheme": if unit_amount.is_some() { "per_unit" } else { "tiered" },
         "created": CATALOG_CREATED,
         "currency": price.currency,
         "livemode": world.owner(tenant).livemode,
@@ -96,11 +103,12 @@ pub(crate) fn price(world: &World, tenant: Tenant, price: &Price) -> Value {
         "metadata": metadata(&price.metadata),
         "nickname": null,
         "product": price.product,
-        "recurring": price.recurring.then(|| json!({"interval": "month", "interval_count": 1, "usage_type": "licensed"})),
+        "recurring": recurring,
         "tax_behavior": "unspecified",
-        "type": if price.recurring { "recurring" } else { "one_time" },
-        "unit_amount": price.unit_amount,
-        "unit_amount_decimal": price.unit_amount.to_string(),
+        "tiers_mode": unit_amount.is_none().then_some("graduated"),
+        "type": if price.months.is_some() { "recurring" } else { "one_time" },
+        "unit_amount": unit_amount,
+        "unit_amount_decimal": unit_amount.map(|amount| amount.to_string()),
     })
 }
 

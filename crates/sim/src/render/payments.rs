@@ -15,7 +15,7 @@ pub(crate) fn payment_intent(world: &World, payment: &Payment) -> Value {
         "object": "payment_intent",
         "amount": payment.amount,
         "amount_capturable": if state == PaymentState::Authorised { payment.amount } else { 0 },
-        "amount_received": if state == PaymentState::Succeeded { payment.amount } else { 0 },
+        "amount_received": payment.captured(),
         "canceled_at": null,
         "capture_method": if state == PaymentState::Authorised { "manual" } else { "automatic_async" },
         "created": payment.head.created,
@@ -43,7 +43,7 @@ pub(crate) fn charge(world: &World, payment: &Payment) -> Value {
         "id": world.id(Kind::Charge, index),
         "object": "charge",
         "amount": payment.amount,
-        "amount_captured": if state == PaymentState::Succeeded { payment.amount } else { 0 },
+        "amount_captured": payment.captured(),
         "amount_refunded": payment.refunded,
         "billing_details": {"email": null, "name": null, "phone": null},
         "captured": state != PaymentState::Authorised,
@@ -85,6 +85,12 @@ pub(crate) fn refund(world: &World, refund: &Refund) -> Value {
 
 pub(crate) fn dispute(world: &World, dispute: &Dispute) -> Value {
     let payment = &world.payments[dispute.payment];
+    let case_type = match dispute.status.as_str() {
+        _ if dispute.is_resolution => "resolution",
+        "prevented" => "block",
+        status if status.starts_with("warning_") => "inquiry",
+        _ => "chargeback",
+    };
     json!({
         "id": world.id(Kind::Dispute, dispute.head.index),
         "object": "dispute",
@@ -98,6 +104,7 @@ pub(crate) fn dispute(world: &World, dispute: &Dispute) -> Value {
         "livemode": world.livemode(dispute.head),
         "metadata": {},
         "payment_intent": world.id(Kind::PaymentIntent, dispute.payment),
+        "payment_method_details": {"type": "card", "card": {"brand": "visa", "case_type": case_type}},
         "reason": "fraudulent",
         "status": dispute.status,
     })

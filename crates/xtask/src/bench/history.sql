@@ -28,7 +28,10 @@ select id, 'pi_' || left(md5('p' || n), 24), 'ch_' || left(md5('p' || n), 24), f
        at - interval '1 second', at, at, at
 from past;
 
-insert into oncepaid.users select user_id, 100 * count(*), count(*) from past group by user_id;
+insert into oncepaid.users (id, balance, version, lots_made)
+select user_id, 100 * count(*), count(*), count(*) from past group by user_id;
+insert into oncepaid.lots (user_id, number, order_id, credits, remaining)
+select user_id, row_number() over (partition by user_id order by n), id, 100, 100 from past;
 insert into oncepaid.ledger (user_id, order_id, amount, kind, created_at) select user_id, id, 100, 'grant', at from past;
 insert into oncepaid.access_grants select user_id, 'pro', id from past where is_pro;
 insert into oncepaid.license_keys select 'PRO-' || n, id, id, user_id, 'active', '{pro}', at from past where is_pro;

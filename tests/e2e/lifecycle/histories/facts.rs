@@ -1,6 +1,7 @@
 //! Reads the simulator in-process, so that the core can be tested without the HTTP client.
 
 use oncepaid_core::facts::*;
+use oncepaid_core::time::Interval;
 use oncepaid_sim::Sim;
 use serde_json::Value;
 
@@ -29,7 +30,7 @@ pub fn observe(stripe: &Sim, id: &str) -> Facts {
     };
     let subscription = order.as_ref().map_or(Some(id), |order| order.subscription_id.as_deref());
     let subscription = subscription.map(|id| of_subscription(stripe, id));
-    Facts { order: order.map(|order| Observed::Read(Box::new(order))), subscription }
+    Facts { order, subscription, unreadable: None }
 }
 
 fn of_session(stripe: &Sim, id: &str) -> OrderFacts {
@@ -58,36 +59,39 @@ fn of_session(stripe: &Sim, id: &str) -> OrderFacts {
 fn of_invoice(stripe: &Sim, id: &str) -> OrderFacts {
     let invoice = stripe.get(&format!("/v1/invoices/{id}?expand[]=payments"));
     let subscription = required(&invoice["parent"]["subscription_details"]["subscription"]);
-    let paid_at = |invoice: &Value| invoice["status_transitions"]["paid_at"].as_i64();
-    let billed = |invoice: &Value| lines(stripe, invoice).into_iter().filter(|line| line.recurring);
-
-    // Only a change of plan can bill a period that another invoice bills too.
-    let prorated = |line: &Value| line["parent"]["subscription_item_details"]["proration"] == true;
-    let overlaps = entries(&invoice["lines"]).any(prorated) || paid_at(&invoice) > invoice["created"].as_i64();
-    let mut earlier = if overlaps {
-        stripe.list(&format!("/v1/invoices?subscription={subscription}&status=paid"))
-    } else {
-        Vec::new()
-    };
-    earlier.retain(|other| paid_at(other) < paid_at(&invoice));
-    earlier.sort_by_key(paid_at);
-
     let intents = entries(&invoice["payments"]).map(|entry| required(&entry["payment"]["payment_intent"]));
+    let notes = stripe.list(&format!("/v1/credit_notes?invoice={id}"));
+    let billed = billed(stripe, &invoice);
     OrderFacts {
         id: id.into(),
         invoice_id: Some(id.into()),
-        invoice: Some(InvoiceFacts {
-            status: text(&invoice["status"]),
-            paid_at: paid_at(&invoice),
-            billed: billed(&invoice).collect(),
-            billed_earlier: earlier.iter().flat_map(billed).collect(),
-        }),
         subscription_id: Some(subscription),
         created: number(&invoice["created"]),
         buyer: buyer(&invoice),
-        items: lines(stripe, &invoice),
+        items: billed.lines.clone(),
+        invoice: Some(billed),
         payments: intents.map(|intent| payment(stripe, &intent)).collect(),
+        amount_credited: Some(
+            notes.iter().filter(|it| it["refunds"][0].is_null()).map(|it| number(&it["amount"])).sum(),
+        ),
         ..OrderFacts::default()
+    }
+}
+
+fn billed(stripe: &Sim, invoice: &Value) -> InvoiceFacts {
+    InvoiceFacts {
+        id: required(&invoice["id"]),
+        status: text(&invoice["status"]),
+        cause: match invoice["billing_reason"].as_str() {
+            Some("subscription_create") => Cause::Start,
+            Some("subscription_cycle") => Cause::Renewal,
+            _ => Cause::Change,
+        },
+        created: number(&invoice["created"]),
+        paid_at: invoice["status_transitions"]["paid_at"].as_i64(),
+        due_at: None,
+        total: number(&invoice["total"]),
+        lines: lines(stripe, invoice),
     }
 }
 
@@ -95,17 +99,31 @@ fn of_subscription(stripe: &Sim, id: &str) -> SubscriptionFacts {
     let subscription = stripe.get(&format!("/v1/subscriptions/{id}"));
     let sessions = stripe.list(&format!("/v1/checkout/sessions?subscription={id}"));
     let Buyer { metadata, customer_id, .. } = buyer(&subscription);
-    SubscriptionFacts {
+    let mut facts = SubscriptionFacts {
         id: id.into(),
         status: required(&subscription["status"]),
         created: number(&subscription["created"]),
+        livemode: false,
+        trial_start: subscription["trial_start"].as_i64(),
         trial_end: subscription["trial_end"].as_i64(),
         latest_invoice_id: text(&subscription["latest_invoice"]),
         customer_id,
         metadata,
         items: entries(&subscription["items"]).map(item).collect(),
         origin: sessions.first().map(|session| Origin { session_id: required(&session["id"]), buyer: buyer(session) }),
+        invoices: None,
+    };
+    let (mut invoices, mut next) =
+        (Vec::new(), facts.latest_invoice_id.as_ref().map(|id| stripe.get(&format!("/v1/invoices/{id}"))));
+    while let Some(invoice) = next.take().map(|invoice| billed(stripe, &invoice)) {
+        if !facts.needs_none_before(&invoice) {
+            let earlier = stripe.get(&format!("/v1/invoices?subscription={id}&limit=1&starting_after={}", invoice.id));
+            next = entries(&earlier).next().cloned();
+        }
+        invoices.push(invoice);
     }
+    facts.invoices = (!facts.has_ended()).then_some(invoices);
+    facts
 }
 
 fn buyer(object: &Value) -> Buyer {
@@ -119,12 +137,12 @@ fn item(item: &Value) -> Line {
         item_id: text(&item["id"]),
         start,
         end: number(&item["current_period_end"]),
-        credited: false,
+        ..Period::default()
     });
     Line {
         id: required(&item["id"]),
-        price: Some(price(&item["price"]["id"], item["price"]["unit_amount"].as_i64())),
-        quantity: number(&item["quantity"]),
+        price: Some(price(&item["price"])),
+        quantity: item["quantity"].as_i64().unwrap_or(1),
         amount: item["amount_total"].as_i64().unwrap_or_default(),
         recurring: item["price"]["type"] == "recurring",
         period,
@@ -134,16 +152,18 @@ fn item(item: &Value) -> Line {
 
 fn lines(stripe: &Sim, invoice: &Value) -> Vec<Line> {
     let line = |line: &Value| {
-        let period = text(&line["parent"]["subscription_item_details"]["subscription_item"]).map(|item| Period {
+        let details = &line["parent"]["subscription_item_details"];
+        let period = text(&details["subscription_item"]).map(|item| Period {
             item_id: Some(item),
             start: number(&line["period"]["start"]),
             end: number(&line["period"]["end"]),
-            credited: false,
+            credited: line["amount"] == 0 && !details["proration_details"]["credited_items"].is_null(),
+            prorated: details["proration"] == true,
         });
-        let unit_amount = required(&line["pricing"]["unit_amount_decimal"]).parse().ok();
+        let price_id = required(&line["pricing"]["price_details"]["price"]);
         Line {
             id: required(&line["id"]),
-            price: Some(price(&line["pricing"]["price_details"]["price"], unit_amount)),
+            price: Some(price(&stripe.get(&format!("/v1/prices/{price_id}")))),
             quantity: number(&line["quantity"]),
             amount: number(&line["amount"]),
             recurring: period.is_some(),
@@ -157,8 +177,15 @@ fn lines(stripe: &Sim, invoice: &Value) -> Vec<Line> {
     entries(&invoice["lines"]).map(line).collect()
 }
 
-fn price(id: &Value, unit_amount: Option<i64>) -> Price {
-    Price { id: required(id), unit_amount, ..Price::default() }
+fn price(price: &Value) -> Price {
+    let recurring = &price["recurring"];
+    Price {
+        id: required(&price["id"]),
+        unit_amount: price["unit_amount"].as_i64(),
+        interval: recurring["interval"].as_str().map(|unit| Interval::Months(if unit == "year" { 12 } else { 1 })),
+        metered: recurring["usage_type"] == "metered",
+        ..Price::default()
+    }
 }
 
 fn payment(stripe: &Sim, id: &str) -> Payment {
@@ -177,7 +204,10 @@ fn payment(stripe: &Sim, id: &str) -> Payment {
             amount_refunded: number(&charge["amount_refunded"]),
             refunded: charge["refunded"] == true,
             refunds: entries(&charge["refunds"]).map(refund).collect(),
-            dispute_statuses: disputes.iter().map(|dispute| required(&dispute["status"])).collect(),
+            disputes: disputes
+                .iter()
+                .map(|it| Dispute { status: required(&it["status"]), is_resolution: false })
+                .collect(),
         }),
     }
 }
@@ -194,6 +224,7 @@ pub fn subject_of(stripe: &Sim, id: &str) -> Option<String> {
             let session = began.then(|| first(format!("/v1/checkout/sessions?subscription={subscription}"), "id"));
             return session.flatten().or(Some(id.into()));
         }
+        "cn" => return subject_of(stripe, &required(&stripe.get(&format!("/v1/credit_notes/{id}"))["invoice"])),
         "ch" => "charges",
         "re" => "refunds",
         "dp" => "disputes",

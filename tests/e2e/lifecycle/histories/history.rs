@@ -1,4 +1,7 @@
 //! A seeded series of things that two users, their banks and the seller do, played on the simulator and the model.
+//!
+//! It keeps to histories with one right outcome. Allowances that a pause or a lost dispute ends, for one, are gone only
+//! if the product saw that before it was undone. Unused time and unpaid changes are left to the test of fairness.
 
 use std::time::Duration;
 
@@ -108,7 +111,7 @@ impl History {
         let index = self.model.orders.len();
         self.model.orders.push(Order { amount, ..order });
         if object["payment_status"] != "unpaid" && object["status"] != "open" {
-            self.model.pay(index);
+            self.model.orders[index].money = Money::Paid;
         }
         self.refresh(self.model.orders[index].subscription);
         index
@@ -143,8 +146,9 @@ impl History {
         let plan @ (product, quantity) = self.units(family);
         let one_time = Vec::from_iter(self.rng.random_bool(0.2).then(|| self.units(&ONE_TIME)));
         let checkout = with_items(Checkout::subscription(product.price).quantity(quantity).user(&user), &one_time);
+        let is_first = self.model.subscriptions.iter().all(|subscription| subscription.user != user);
         let (sale, each) = match self.rng.random_range(0..6) {
-            0 => (self.stripe.checkout(checkout.trial()), product.trial_credits),
+            0 if is_first => (self.stripe.checkout(checkout.trial()), product.trial_credits),
             1 => (self.stripe.checkout(checkout.unpaid()), product.credits),
             2 => (self.stripe.subscribe(checkout), product.credits),
             _ => (self.stripe.checkout(checkout), product.credits),
@@ -157,10 +161,11 @@ impl History {
             family,
             plan,
             period: 0,
-            unbilled: Vec::new(),
+            tenths_left: 10,
+            unbilled: 0,
         });
-        let recurring = vec![(0, each * quantity)];
-        let order = self.record(Order { id: sale.id, user, one_time, subscription, recurring, ..Order::default() });
+        let first = Order { id: sale.id, user, one_time, subscription, opens_period: true, ..Order::default() };
+        let order = self.record(Order { recurring: each * quantity, ..first });
         Some(format!("subscribe to {quantity} {}: {:?}", product.price, self.model.orders[order]))
     }
 
@@ -179,7 +184,7 @@ impl History {
         } else {
             self.stripe.pay_invoice(&id)
         };
-        self.model.pay(index);
+        self.model.orders[index].money = Money::Paid;
         self.refresh(subscription);
         Some(format!("pay {id}"))
     }
@@ -207,6 +212,10 @@ impl History {
         let index = self
             .pick_order(|order| order.money == Money::Paid && order.amount > 0 && order.dispute.is_some() == goes_on)?;
         let (order, status) = (&mut self.model.orders[index], *DISPUTE_STATUSES.choose(&mut self.rng)?);
+        let has_allowances = order.subscription.is_some_and(|index| self.model.subscriptions[index].plan.0.expires);
+        if has_allowances && status == "lost" {
+            return None;
+        }
         let change = match &order.dispute {
             Some((dispute, _)) => self.stripe.set_dispute_status(dispute, status),
             None => self.stripe.dispute(&order.id, status),
@@ -218,11 +227,11 @@ impl History {
     fn renew(&mut self) -> Option<String> {
         let index = self.pick_subscription(&["trialing", "active", "past_due"])?;
         let subscription = &mut self.model.subscriptions[index];
-        subscription.period += 1;
-        subscription.unbilled.push((subscription.period, subscription.plan.0.credits * subscription.plan.1));
+        (subscription.period, subscription.tenths_left) = (subscription.period + 1, 10);
+        subscription.unbilled += subscription.plan.0.credits * subscription.plan.1;
         let renew = if self.rng.random_bool(0.3) { Sim::fail_renewal } else { Sim::renew };
         let invoice = renew(&self.stripe, &subscription.id).id;
-        Some(format!("renew: {}", self.bill(index, invoice)))
+        Some(format!("renew: {}", self.bill(index, invoice, true)))
     }
 
     fn change_plan(&mut self) -> Option<String> {
@@ -230,27 +239,31 @@ impl History {
         let plan @ (product, quantity) = self.units(self.model.subscriptions[index].family);
         let proration =
             *[Proration::Now, Proration::Now, Proration::NextInvoice, Proration::None].choose(&mut self.rng)?;
-        let subscription = Some(&mut self.model.subscriptions[index]).filter(|it| it.plan != plan)?;
-        subscription.plan = plan;
-        if proration != Proration::None && subscription.status != "trialing" {
-            subscription.unbilled.push((subscription.period, product.credits * quantity));
+        let is_paid_up = self.model.orders_of(index).all(|order| order.money == Money::Paid);
+        let subscription = Some(&mut self.model.subscriptions[index]).filter(|it| is_paid_up && it.tenths_left > 1)?;
+        let gain = product.credits * quantity - subscription.plan.0.credits * subscription.plan.1;
+        let prorates = proration != Proration::None && subscription.status != "trialing";
+        if gain == 0 || (gain < 0 && prorates) {
+            return None;
         }
+        self.stripe.pass_time(&subscription.id, 0.1);
+        (subscription.plan, subscription.tenths_left) = (plan, subscription.tenths_left - 1);
+        subscription.unbilled += if prorates { gain * subscription.tenths_left / 10 } else { 0 };
         let changed = self.stripe.change_plan(&subscription.id, product.price, quantity, proration).id;
-        let outcome = if changed == subscription.id { changed } else { self.bill(index, changed) };
+        let outcome = if changed == subscription.id { changed } else { self.bill(index, changed, false) };
         Some(format!("change to {quantity} {}, prorating {proration:?}: {outcome}", product.price))
     }
 
-    fn bill(&mut self, index: usize, id: String) -> String {
-        let subscription = &mut self.model.subscriptions[index];
-        let (user, recurring) = (subscription.user.clone(), std::mem::take(&mut subscription.unbilled));
-        let order = self.record(Order { id, user, subscription: Some(index), recurring, ..Order::default() });
+    fn bill(&mut self, index: usize, id: String, opens_period: bool) -> String {
+        let Subscription { user, period, unbilled, .. } = &mut self.model.subscriptions[index];
+        let order = Order { id, user: user.clone(), subscription: Some(index), period: *period, ..Order::default() };
+        let recurring = std::mem::take(unbilled);
+        let order = self.record(Order { opens_period, recurring, ..order });
         format!("{:?}", self.model.orders[order])
     }
 
     fn change_status(&mut self) -> Option<String> {
-        let moves: [(&[&str], &str); 5] = [
-            // Stripe does this while a first bank debit is still on its way.
-            (&["incomplete"], "active"),
+        let moves: [(&[&str], &str); 4] = [
             (&["active"], "paused"),
             (&["paused"], "active"),
             (&["past_due"], "unpaid"),
@@ -258,7 +271,8 @@ impl History {
         ];
         let (from, to) = *moves.choose(&mut self.rng)?;
         let index = self.pick_subscription(from)?;
-        let subscription = &mut self.model.subscriptions[index];
+        let subscription =
+            Some(&mut self.model.subscriptions[index]).filter(|it| !it.plan.0.expires || to == "canceled")?;
         self.stripe.set_subscription_status(&subscription.id, to);
         subscription.status = to.into();
         Some(format!("{} is {to}", subscription.id))

@@ -1,6 +1,6 @@
 //! What each user should have, worked out from what happened. It knows nothing of events, and nothing of the product.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 /// A row of the catalog.
 #[derive(Debug, PartialEq)]
@@ -8,7 +8,7 @@ pub struct Product {
     pub price: &'static str,
     pub credits: i64,
     pub trial_credits: i64,
-    expires: bool,
+    pub expires: bool,
     entitlements: &'static [&'static str],
     licensed: bool,
 }
@@ -36,9 +36,6 @@ pub static FAMILIES: [[Product; 2]; 2] = [
 /// A product and its quantity.
 pub type Units = (&'static Product, i64);
 
-/// A period's number, and an amount of credits for it.
-pub type PeriodCredits = (usize, i64);
-
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Money {
     #[default]
@@ -55,8 +52,11 @@ pub struct Order {
     pub amount: i64,
     pub one_time: Vec<Units>,
     pub subscription: Option<usize>,
-    /// Until it is paid, what it bills each period up to. From then on, what it added to each.
-    pub recurring: Vec<PeriodCredits>,
+    /// The number of the period in which it was billed, and whether it opened that period.
+    pub period: usize,
+    pub opens_period: bool,
+    /// What its subscription's items give.
+    pub recurring: i64,
     /// The refunds that have not failed.
     pub refunds: Vec<(String, i64)>,
     pub dispute: Option<(String, &'static str)>,
@@ -70,16 +70,15 @@ pub struct Subscription {
     pub family: &'static [Product],
     pub plan: Units,
     pub period: usize,
-    /// Changes of plan that the next invoice will bill.
-    pub unbilled: Vec<PeriodCredits>,
+    pub tenths_left: i64,
+    /// The credits of the changes of plan that the next invoice will bill.
+    pub unbilled: i64,
 }
 
 #[derive(Debug, Default)]
 pub struct Model {
     pub orders: Vec<Order>,
     pub subscriptions: Vec<Subscription>,
-    /// By subscription and period, the most that has been paid for.
-    topped_up: HashMap<(Option<usize>, usize), i64>,
 }
 
 impl Order {
@@ -87,28 +86,50 @@ impl Order {
         self.amount - self.refunds.iter().map(|(_, amount)| amount).sum::<i64>()
     }
 
-    pub fn status(&self) -> &'static str {
-        match (self.money, self.dispute.as_ref().map(|(_, status)| *status)) {
-            (Money::Awaited, _) => "awaiting_payment",
-            (Money::Failed, _) => "payment_failed",
-            _ if self.amount > 0 && self.unrefunded() == 0 => "revoked",
-            (_, Some("lost")) => "revoked",
-            (_, Some("needs_response" | "under_review" | "appeal_needs_response" | "appeal_under_review")) => {
-                "suspended"
-            }
+    /// What its dispute leaves of it.
+    fn standing(&self) -> &'static str {
+        match self.dispute.as_ref().map(|(_, status)| *status) {
+            Some("lost") => "revoked",
+            Some("needs_response" | "under_review" | "appeal_needs_response" | "appeal_under_review") => "suspended",
             _ => "fulfilled",
+        }
+    }
+
+    pub fn status(&self) -> &'static str {
+        match self.money {
+            Money::Awaited => "awaiting_payment",
+            Money::Failed => "payment_failed",
+            Money::Paid if self.amount > 0 && self.unrefunded() == 0 => "revoked",
+            Money::Paid => self.standing(),
         }
     }
 }
 
 impl Model {
-    pub fn pay(&mut self, order: usize) {
-        let order = &mut self.orders[order];
-        order.money = Money::Paid;
-        for (period, credits) in &mut order.recurring {
-            let so_far = self.topped_up.entry((order.subscription, *period)).or_default();
-            *credits = (*credits - *so_far).max(0);
-            *so_far += *credits;
+    pub fn orders_of(&self, subscription: usize) -> impl Iterator<Item = &Order> + Clone {
+        self.orders.iter().filter(move |order| order.subscription == Some(subscription))
+    }
+
+    fn last_paid_period(&self, subscription: usize) -> Option<usize> {
+        let paid = self.orders_of(subscription).filter(|order| order.money == Money::Paid && order.opens_period);
+        paid.map(|order| order.period).max()
+    }
+
+    /// The grace is shorter than a period, and each period is seen at its start.
+    fn is_in_time(&self, subscription: usize) -> bool {
+        self.last_paid_period(subscription).is_some_and(|paid| paid + 1 >= self.subscriptions[subscription].period)
+    }
+
+    /// The status of its licences. None if it has none.
+    fn access(&self, index: usize) -> Option<&'static str> {
+        let paid = self.last_paid_period(index)?;
+        let covering = self.orders_of(index).filter(|order| order.period >= paid).map(Order::standing);
+        let is_any = |standing| covering.clone().any(|it| it == standing);
+        match self.subscriptions[index].status.as_str() {
+            "canceled" => None,
+            _ if is_any("revoked") => None,
+            "trialing" | "active" | "past_due" if self.is_in_time(index) && !is_any("suspended") => Some("active"),
+            _ => Some("suspended"),
         }
     }
 
@@ -126,12 +147,8 @@ impl Model {
                 _ => {}
             }
         }
-        for subscription in self.subscriptions.iter().filter(|subscription| subscription.user == user) {
-            match subscription.status.as_str() {
-                "trialing" | "active" | "past_due" => sources.push((subscription.plan, "active")),
-                "unpaid" | "paused" => sources.push((subscription.plan, "suspended")),
-                _ => {}
-            }
+        for (index, subscription) in self.subscriptions.iter().enumerate().filter(|(_, it)| it.user == user) {
+            sources.extend(self.access(index).map(|standing| (subscription.plan, standing)));
         }
 
         let live = sources.iter().filter(|(_, standing)| *standing == "active");
@@ -144,11 +161,12 @@ impl Model {
     }
 
     fn credits_left(&self, order: &Order) -> i64 {
-        let lasts = |period| {
-            let subscription = &self.subscriptions[order.subscription.expect("periods belong to subscriptions")];
-            !subscription.plan.0.expires || (period == subscription.period && subscription.status != "canceled")
-        };
-        let bought = order.one_time.iter().map(|(product, count)| product.credits * count);
-        bought.chain(order.recurring.iter().filter(|(period, _)| lasts(*period)).map(|(_, credits)| *credits)).sum()
+        let lasts = order.subscription.is_some_and(|index| {
+            let Subscription { plan: (product, _), status, .. } = &self.subscriptions[index];
+            let is_current = Some(order.period) == self.last_paid_period(index);
+            !product.expires || (is_current && self.is_in_time(index) && status != "canceled")
+        });
+        let bought: i64 = order.one_time.iter().map(|(product, count)| product.credits * count).sum();
+        bought + if lasts { order.recurring } else { 0 }
     }
 }
