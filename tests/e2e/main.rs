@@ -26,5 +26,6 @@ mod outages;
 mod pruning;
 mod reconcile;
 mod traces;
+mod upgrade;
 mod worker;
 mod xtask;

@@ -13,9 +13,10 @@ pub fn xtask(arguments: &[&str]) -> Command {
 }
 
 #[tokio::test]
-async fn the_tour_ends_with_three_grants() {
+async fn the_tour_grants_three_packs_a_subscription_its_upgrade_and_its_renewal() {
     let tour = Output::of(xtask(&["run", "--once"]), "").await.success().stdout;
-    assert_eq!(tour.matches("  +100  cs_").count(), 3, "{tour}");
+    let entries = ["  +100  cs_", "u_4  +100  in_", "u_4  +300  in_"].map(|entry| tour.matches(entry).count());
+    assert_eq!(entries, [4, 1, 1], "{tour}");
 }
 
 #[tokio::test]

@@ -3,6 +3,7 @@
 use oncepaid_core::{Kind, Subject, facts};
 use serde::{Deserialize, Serialize};
 
+use crate::wire::{Link, id_of};
 use crate::{Client, List, Result, wire};
 
 /// A Checkout Session, invoice, subscription or PaymentIntent, in brief.
@@ -18,12 +19,12 @@ pub struct Glance {
     pub amount_total: Option<i64>,
     /// A session's, under which the same payment may be on record.
     #[serde(default, skip_serializing)]
-    invoice: Option<String>,
+    invoice: Link,
 }
 
 impl Glance {
-    pub fn names(&self) -> impl Iterator<Item = &String> {
-        std::iter::once(&self.id).chain(&self.invoice)
+    pub fn names(&self) -> impl Iterator<Item = String> {
+        std::iter::once(self.id.clone()).chain(id_of(self.invoice.clone()))
     }
 
     /// Whether it may have earned a grant. A PaymentIntent without a session or an invoice never has.

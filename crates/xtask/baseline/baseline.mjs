@@ -11,7 +11,12 @@ const QUEUE = `${env.ONCEPAID_QUEUE_PREFIX}.baseline`;
 const CREDITS = { price_pack: 100 };
 
 const api = new URL(env.STRIPE_API_BASE);
-const stripe = new Stripe(env.STRIPE_SECRET_KEY, { host: api.hostname, port: api.port, protocol: "http", telemetry: false });
+const stripe = new Stripe(env.STRIPE_SECRET_KEY, {
+  host: api.hostname,
+  port: api.port,
+  protocol: "http",
+  telemetry: false,
+});
 const db = new pg.Pool({ connectionString: env.DATABASE_URL, max: 10 }).on("error", console.error);
 const query = (name, text, ...values) => db.query({ name, text, values });
 
@@ -46,7 +51,11 @@ export async function ingest() {
   app.post("/webhooks/stripe", async (request, reply) => {
     let event;
     try {
-      event = stripe.webhooks.constructEvent(request.body, request.headers["stripe-signature"], env.STRIPE_WEBHOOK_SECRET);
+      event = stripe.webhooks.constructEvent(
+        request.body,
+        request.headers["stripe-signature"],
+        env.STRIPE_WEBHOOK_SECRET,
+      );
     } catch {
       return reply.code(400).send();
     }
@@ -66,14 +75,19 @@ async function fulfil(id) {
   try {
     const session = await stripe.checkout.sessions.retrieve(id, { expand: ["line_items"] });
     if (session.payment_status === "unpaid") return await release();
-    const credits = session.line_items.data.reduce((sum, item) => sum + (CREDITS[item.price.id] ?? 0) * item.quantity, 0);
+    const credits = session.line_items.data.reduce(
+      (sum, item) => sum + (CREDITS[item.price.id] ?? 0) * item.quantity,
+      0,
+    );
     await query(
       "grant",
       `with entry as (insert into oncepaid.credit_entries (order_id, user_id, amount) values ($1, $2, $3)),
             balance as (insert into oncepaid.credit_balances as b values ($2, $3)
                         on conflict (user_id) do update set balance = b.balance + $3)
        update oncepaid.orders set status = 'fulfilled', user_id = $2, fulfilled_at = now() where id = $1`,
-      id, session.metadata.user_id, credits,
+      id,
+      session.metadata.user_id,
+      credits,
     );
   } catch (error) {
     await release();

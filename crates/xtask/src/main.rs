@@ -43,8 +43,10 @@ enum Task {
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    let task = Task::parse();
+    let runs_until_stopped = matches!(task, Task::Run(run::Options { once: false, .. }));
     let task = async {
-        match Task::parse() {
+        match task {
             Task::Test { arguments } => test::run(&arguments).await,
             Task::Run(options) => run::run(options).await,
             Task::Chaos(options) => chaos::run(options).await,
@@ -57,7 +59,7 @@ async fn main() -> Result<()> {
     tokio::select! {
         biased;
         result = task => result,
-        result = stop_requested() => result.and_then(|()| bail!("interrupted")),
+        result = stop_requested() => result.and_then(|()| if runs_until_stopped { Ok(()) } else { bail!("interrupted") }),
     }
 }
 

@@ -2,10 +2,11 @@
 
 use std::{env, fs::Permissions, os::unix::fs::PermissionsExt, thread::available_parallelism};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use oncepaid_devkit::{
     TEST_AMQP_URL, TEST_DATABASE_URL,
     install::{self, AIOSMTPD, CHROMEDRIVER, NGINX, PGBOUNCER, POSTGRES, RABBITMQ},
+    output_of,
 };
 
 use crate::{cargo, servers};
@@ -16,6 +17,7 @@ const TEST_THREADS: (usize, usize) = (6, 10);
 pub async fn run(arguments: &[String]) -> Result<()> {
     // Even with shared servers: tests that crash a server start their own.
     install::ensure_installed(&[AIOSMTPD, CHROMEDRIVER, NGINX, PGBOUNCER, POSTGRES, RABBITMQ])?;
+    install_node_packages().await?;
     // `cargo test` alone would not build the binaries that the end-to-end tests run.
     cargo::run(cargo::command("build").arg("--all-targets")).await?;
     let ((database_url, _postgres), (amqp_url, _rabbitmq)) =
@@ -32,4 +34,11 @@ pub async fn run(arguments: &[String]) -> Result<()> {
         test.env("RUST_TEST_THREADS", available_parallelism()?.get().clamp(TEST_THREADS.0, TEST_THREADS.1).to_string());
     }
     cargo::run(&mut test).await
+}
+
+/// Stripe's SDK and the TypeScript compiler, for the tests that hold us to Stripe's types.
+async fn install_node_packages() -> Result<()> {
+    let mut npm = std::process::Command::new("npm");
+    npm.args(["install", "--no-audit", "--no-fund"]).current_dir(cargo::workspace().join("tests/node"));
+    output_of(npm).await.map(drop).context("the tests need Node 20 or later, and npm")
 }

@@ -151,6 +151,6 @@ async fn one_unknown_id_stops_the_whole_replay() {
 async fn it_refuses_to_give_a_subscription_to_another_user() {
     let system = System::start(CATALOG).await;
     let sale = sell(&system, Checkout::subscription("price_monthly").user("ann"), "fulfilled").await;
-    let refused = system.cli(&["replay", sale.subscription_id(), "--user", "bob", "--yes"]).await.expect_code(1);
+    let refused = system.cli(&["replay", sale.subscription_id(), "--user", "bob", "--yes"]).await.expect_code(2);
     assert_mentions(&refused.stderr, &["already belongs to ann"]);
 }

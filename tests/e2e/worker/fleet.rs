@@ -44,8 +44,9 @@ async fn a_refund_waits_while_the_key_is_another_accounts() {
     system.settle().await;
 
     let other_account = Sim::start().unwrap();
+    let other_key = other_account.key().replace("sk_", "rk_");
     system.workers.pop().unwrap().terminate().await;
-    system.start_worker(&[("STRIPE_API_BASE", &other_account.url())]).await;
+    system.start_worker(&[("STRIPE_API_BASE", &other_account.url()), ("STRIPE_SECRET_KEY", &other_key)]).await;
     for sale in &sales {
         system.deliver(&system.stripe.refund(&sale.id).events).await;
     }

@@ -15,8 +15,13 @@ impl Bill {
 }
 
 impl Subscriber {
-    /// Judges what the user has at the time `now`, once every event has arrived. The user has spent nothing.
-    pub fn check(&self, credits: i64, entitlements: &[String], now: i64) -> Result<()> {
+    /// Judges what the user has, once every event has arrived. The user has spent nothing.
+    pub fn check(&self, credits: i64, entitlements: &[String]) -> Result<()> {
+        self.check_at(credits, entitlements, self.stripe.now())
+    }
+
+    /// The same, for a product whose clock says `now`.
+    pub fn check_at(&self, credits: i64, entitlements: &[String], now: i64) -> Result<()> {
         let invoices: Vec<_> = self.bills.iter().map(|bill| (bill, self.invoice(bill))).collect();
         let judged = self.check_credits(credits, &invoices).and(self.check_access(entitlements, &invoices, now));
         judged.with_context(|| format!("{}, after:\n{}", self.user, self.log.join("\n")))

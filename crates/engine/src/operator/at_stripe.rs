@@ -50,12 +50,12 @@ impl Operator {
         if let ([only], true) = (&seen[..], story.is_empty()) {
             story = Story { query: story.query, ..self.story(&only.id).await? };
         }
-        let names: Vec<String> = seen.iter().flat_map(Glance::names).cloned().collect();
+        let names: Vec<String> = seen.iter().flat_map(Glance::names).collect();
         let cutover = self.db.run(installation::current).await?.cutover;
         let recorded = self.db.run(async |db| orders::named(db, &names).await).await?;
         for glance in seen {
             let is_known = recorded.iter().any(|order| {
-                order.names().any(|name| glance.names().any(|own| own == name))
+                order.names().any(|name| glance.names().any(|own| own == *name))
                     && !(order.status == "awaiting_payment" && glance.is_paid())
             }) || story.subscriptions.iter().any(|subscription| subscription.id == glance.id)
                 || story.jobs.iter().any(|job| job.subject == glance.id && job.source != "follow_up");

@@ -68,19 +68,22 @@ pub(crate) fn charge(world: &World, payment: &Payment) -> Value {
 }
 
 pub(crate) fn refund(world: &World, refund: &Refund) -> Value {
-    json!({
+    let mut object = json!({
         "id": world.id(Kind::Refund, refund.head.index),
         "object": "refund",
         "amount": refund.amount,
         "charge": world.id(Kind::Charge, refund.payment),
         "created": refund.head.created,
         "currency": world.payments[refund.payment].currency,
-        "failure_reason": (refund.status == "failed").then_some("expired_or_canceled_card"),
         "metadata": metadata(&refund.metadata),
         "payment_intent": world.id(Kind::PaymentIntent, refund.payment),
         "reason": refund.reason,
         "status": refund.status,
-    })
+    });
+    if refund.status == "failed" {
+        object["failure_reason"] = json!("expired_or_canceled_card");
+    }
+    object
 }
 
 pub(crate) fn dispute(world: &World, dispute: &Dispute) -> Value {

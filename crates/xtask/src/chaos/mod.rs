@@ -12,7 +12,7 @@ use std::{
 use anyhow::{Result, bail, ensure};
 use checker::{Books, Findings, Flaw, Inbox};
 use faults::{Links, Schedule};
-use oncepaid_devkit::{Binaries, Postgres, Proxy, RabbitMq, Receiver, System};
+use oncepaid_devkit::{Binaries, Postgres, Proxy, RabbitMq, Receiver, Subscriber, System};
 use serde_json::Value;
 use shop::Shop;
 
@@ -93,9 +93,10 @@ pub async fn run(options: Options) -> Result<()> {
     let (books, inbox) = (Books::read(&system.db).await?, Inbox::read(&receiver.calls())?);
 
     println!(
-        "\nSeed {}: {} orders, {} deliveries of {} events.",
+        "\nSeed {}: {} orders and {} subscription histories, {} deliveries of {} events.",
         options.seed,
         history.orders.len(),
+        history.restless.len(),
         history.deliveries,
         history.acknowledged.len()
     );
@@ -129,6 +130,7 @@ async fn start(
     let sql_hook = format!("[[hook]]\nname = 'notices'\non = {:?}\nsql = 'public.note'", checker::HOOK_TYPES);
     let mut system = builder
         .config(shop::CATALOG)
+        .config(&Subscriber::catalog())
         .config(if with_sql_hook { &sql_hook } else { "" })
         .config(&format!("{}timeout = '2s'", receiver.hook("app", &checker::HOOK_TYPES)))
         .sql(checker::HOOK_SQL)

@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use oncepaid_devkit::Subscriber;
 use oncepaid_sim::{Checkout, Delivery, Endpoint, Report, Sim};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tokio::{task::JoinSet, time::sleep};
@@ -32,6 +33,8 @@ const MAX_TICKS_TO_NEXT_STEP: u64 = 40;
 /// About 30 s of sales can wait for an outage to end; after that the buyers wait too.
 const MAX_UNDELIVERED_TICKS: usize = 300;
 const ORDERS_PER_USER: usize = 4;
+const ORDERS_PER_RESTLESS_SUBSCRIBER: usize = 50;
+const STEPS_PER_RESTLESS_SUBSCRIBER: u32 = 8;
 
 /// What one payment is worth while it stands.
 #[derive(Clone, Debug, Default)]
@@ -50,6 +53,8 @@ pub struct History {
     pub orders: HashMap<String, Order>,
     /// The user of each subscription that is still live.
     pub subscribers: HashMap<String, String>,
+    /// They change plans, fail to pay and dispute. Their payments are not among `orders`: the money says what is owed.
+    pub restless: Vec<Subscriber>,
     /// The event IDs that got a 2xx.
     pub acknowledged: HashSet<String>,
     pub deliveries: usize,
@@ -62,6 +67,7 @@ enum Step {
     FailRefund { order: String, refund: String },
     Renew(String),
     Cancel(String),
+    Stir { subscriber: usize, steps_left: u32 },
 }
 
 pub struct Shop {
@@ -82,6 +88,7 @@ pub struct Shop {
 
 impl Shop {
     pub fn new(stripe: Sim, endpoint: Endpoint, seed: u64, orders: usize, refund_requests: Receiver<String>) -> Self {
+        Subscriber::stock(&stripe);
         Self {
             history: History::default(),
             stripe,
@@ -146,6 +153,11 @@ impl Shop {
     }
 
     fn begin_order(&mut self, room: usize) {
+        if self.planned >= self.history.restless.len() * ORDERS_PER_RESTLESS_SUBSCRIBER {
+            let subscriber = self.history.restless.len();
+            self.history.restless.push(Subscriber::begin(self.rng.random(), &self.stripe));
+            self.later(Step::Stir { subscriber, steps_left: STEPS_PER_RESTLESS_SUBSCRIBER });
+        }
         self.planned += 1;
         let user = format!("u_{}", self.rng.random_range(0..self.users));
         let order = Order { user, status: "fulfilled", ..Order::default() };
@@ -208,6 +220,11 @@ impl Shop {
             Step::Cancel(subscription) => {
                 self.stripe.cancel(&subscription);
                 self.history.subscribers.remove(&subscription);
+            }
+            Step::Stir { steps_left: 0, .. } => {}
+            Step::Stir { subscriber, steps_left } => {
+                self.history.restless[subscriber].step();
+                self.later(Step::Stir { subscriber, steps_left: steps_left - 1 });
             }
         }
     }

@@ -2,12 +2,12 @@
 
 mod tour;
 
-use std::{convert::Infallible, env, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use oncepaid_devkit::{API_TOKEN, Binaries, Builder, RabbitMq, System, WEBHOOK_SECRET};
 
-use crate::{cargo, servers, stop_requested};
+use crate::{cargo, servers};
 
 /// The private system's own, whatever the user's environment says.
 const OUR_VARIABLES: [&str; 6] = [
@@ -23,7 +23,7 @@ const OUR_VARIABLES: [&str; 6] = [
 pub struct Options {
     /// Exit after the tour, with a failure if the ledger is wrong. Always simulates Stripe.
     #[arg(long)]
-    once: bool,
+    pub once: bool,
     /// Use the programs in this folder instead of building them.
     #[arg(long, value_name = "FOLDER")]
     binaries: Option<PathBuf>,
@@ -73,10 +73,7 @@ pub async fn run(options: Options) -> Result<()> {
         explain_stripe_listen(&system);
     }
     println!("\nPress Ctrl-C to stop everything and remove its data.");
-    tokio::select! {
-        stop = stop_requested() => stop,
-        Err(error) = watch(&mut system) => Err(error),
-    }
+    watch(&mut system).await
 }
 
 /// Passes on the user's environment, where their hooks' secrets are too, and their config if they have one.
@@ -90,7 +87,7 @@ fn with_own_account(builder: Builder) -> Result<Builder> {
     }
     let default = || Some(PathBuf::from("oncepaid.toml")).filter(|path| path.exists());
     let Some(config) = env::var_os("ONCEPAID_CONFIG").map(PathBuf::from).or_else(default) else {
-        println!("There is no oncepaid.toml here, so orders are recorded but grant nothing.");
+        println!("There is no oncepaid.toml here, so paid orders are held until there is one.");
         return Ok(builder);
     };
     Ok(builder.env("ONCEPAID_CONFIG", std::path::absolute(config)?.to_str().context("the config's path is not UTF-8")?))
@@ -105,7 +102,8 @@ fn explain_stripe_listen(system: &System) {
     }
 }
 
-async fn watch(system: &mut System) -> Result<Infallible> {
+/// Ends only if a service does.
+async fn watch(system: &mut System) -> Result<()> {
     loop {
         for service in system.services() {
             ensure!(service.is_running(), "{} stopped:\n{}", service.name, service.log_tail());

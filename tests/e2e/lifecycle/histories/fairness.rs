@@ -18,7 +18,7 @@ fn the_core_gives_what_was_paid_for() {
             product.wait_until(subscriber.clock);
             if product.deliver(steps_left == 0) {
                 let (credits, entitlements) = product.credits_and_entitlements(&subscriber.user);
-                subscriber.check(credits, &entitlements, subscriber.clock).unwrap();
+                subscriber.check_at(credits, &entitlements, subscriber.clock).unwrap();
             }
         }
     }
@@ -37,7 +37,7 @@ async fn the_binaries_give_what_was_paid_for() {
 
     for subscriber @ Subscriber { user, .. } in &subscribers {
         let (credits, entitlements) = (shop.system.balance(user).await, shop.system.entitlements(user).await);
-        subscriber.check(credits, &entitlements, shop.stripe.now()).unwrap();
+        subscriber.check(credits, &entitlements).unwrap();
     }
     shop.assert_nothing_needs_attention().await;
 }

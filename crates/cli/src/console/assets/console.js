@@ -1,5 +1,4 @@
 // Every page works without this. It adds refreshing, parts that load later, and a few conveniences.
-"use strict";
 
 async function read(address, selector) {
   const response = await fetch(address, { signal: AbortSignal.timeout(70_000) });
@@ -25,7 +24,7 @@ function isInUse(main) {
 }
 
 async function keepFresh() {
-  for (let main; (main = document.querySelector("main")).dataset.refresh; ) {
+  for (let main = document.querySelector("main"); main.dataset.refresh; main = document.querySelector("main")) {
     await new Promise((resolve) => setTimeout(resolve, main.dataset.refresh * 1000));
     if (isInUse(main)) continue;
     const { ok, element } = await read(location.href, "main").catch(() => ({ ok: false }));

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
-use oncepaid_devkit::{Call, Database};
+use oncepaid_devkit::{Call, Database, Subscriber};
 use serde::{Deserialize, de::DeserializeOwned};
 
 use super::shop::{History, Order};
@@ -57,6 +57,12 @@ pub struct Granted {
     /// The status of each key.
     licenses: BTreeMap<String, String>,
     notices: Vec<Notice>,
+}
+
+impl Granted {
+    fn times_told(&self, kind: &str) -> usize {
+        self.notices.iter().filter(|(_, told)| told == kind).count()
+    }
 }
 
 pub struct Books {
@@ -172,10 +178,18 @@ fn check_grants(history: &History, books: &Books, inbox: &Inbox) -> Findings {
                 .add(flaw, format!("{id}: {what}. Owed {order:?}; found {status:?}, {credit_entries:?}, {notices:?}"));
         }
     }
-    for id in books.orders.keys().filter(|id| !history.orders.contains_key(*id)) {
-        findings.add(Flaw::Doubled, format!("{id} is an order that nobody paid for"));
+    let billed: HashSet<_> = history.restless.iter().flat_map(Subscriber::orders).collect();
+    for (id, granted) in books.orders.iter().filter(|(id, _)| !history.orders.contains_key(*id)) {
+        if !billed.contains(id) {
+            findings.add(Flaw::Doubled, format!("{id} is an order that nobody paid for"));
+        } else if granted.times_told("order.fulfilled") > 1 {
+            findings.add(Flaw::Doubled, format!("{id} was granted more than once"));
+        } else if let Some((flaw, what)) = effect_flaw(granted, inbox.orders.get(id).unwrap_or(&unheard)) {
+            findings.add(flaw, format!("{id}: {what}"));
+        }
     }
     check_users(history, books, &mut findings);
+    check_restless(history, books, &mut findings);
     findings
 }
 
@@ -185,7 +199,7 @@ fn order_flaw(order: &Order, granted: &Granted) -> Option<(Flaw, &'static str)> 
     let net_credits: i64 = granted.credit_entries.iter().sum();
     let gifts = granted.credit_entries.iter().filter(|amount| **amount > 0).count();
     let active_licenses = granted.licenses.values().filter(|status| *status == "active").count();
-    let told = |kind: &str| granted.notices.iter().filter(|(_, told)| told == kind).count();
+    let told = |kind: &str| granted.times_told(kind);
 
     if told("order.fulfilled") > 1
         || gifts > 1 + usize::from(order.refund_failed)
@@ -216,7 +230,9 @@ fn effect_flaw(granted: &Granted, heard: &Heard) -> Option<(Flaw, &'static str)>
 }
 
 fn check_users(history: &History, books: &Books, findings: &mut Findings) {
+    let restless: HashSet<_> = history.restless.iter().map(|subscriber| &subscriber.user).collect();
     let mut balances: HashMap<_, _> = books.balances.keys().map(|user| (user, 0)).collect();
+    balances.retain(|user, _| !restless.contains(user));
     let mut entitlements: BTreeSet<_> =
         history.subscribers.values().map(|user| (user.clone(), "team".into())).collect();
     for order in history.orders.values().filter(|order| order.status == "fulfilled") {
@@ -231,9 +247,20 @@ fn check_users(history: &History, books: &Books, findings: &mut Findings) {
             findings.add(Flaw::Wrong, format!("{user} has {balance} credits instead of {owed}"));
         }
     }
-    for pair @ (user, entitlement) in entitlements.symmetric_difference(&books.entitlements) {
+    let differences = entitlements.symmetric_difference(&books.entitlements);
+    for pair @ (user, entitlement) in differences.filter(|(user, _)| !restless.contains(user)) {
         let fault = if entitlements.contains(pair) { "lacks" } else { "should not have" };
         findings.add(Flaw::Wrong, format!("{user} {fault} {entitlement}"));
+    }
+}
+
+fn check_restless(history: &History, books: &Books, findings: &mut Findings) {
+    for subscriber @ Subscriber { user, .. } in &history.restless {
+        let own = books.entitlements.range((user.clone(), String::new())..).take_while(|(owner, _)| owner == user);
+        let entitlements: Vec<_> = own.map(|(_, entitlement)| entitlement.clone()).collect();
+        if let Err(unfair) = subscriber.check(books.balances.get(user).copied().unwrap_or(0), &entitlements) {
+            findings.add(Flaw::Wrong, format!("{unfair:#}"));
+        }
     }
 }
 
