@@ -13,7 +13,8 @@ use oncepaid_devkit::{Binaries, CLI, INGEST, WORKER, output_of};
 use crate::cargo;
 
 const PROGRAMS: [&str; 3] = [CLI, INGEST, WORKER];
-const SHIPPED: [&str; 7] = ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT", ".env.example", "deploy", "docs"];
+const SHIPPED: [&str; 7] =
+    ["README.md", "CHANGELOG.md", "LICENSE-APACHE", "LICENSE-MIT", ".env.example", "deploy", "docs"];
 /// Each shell, and the name under which it looks for a script.
 const COMPLETIONS: [(&str, &str); 3] = [("bash", "oncepaid.bash"), ("zsh", "_oncepaid"), ("fish", "oncepaid.fish")];
 

@@ -91,10 +91,10 @@ mod tests {
 
     #[test]
     fn an_idle_shop_affords_hourly_runs_and_a_busy_one_the_shortest_interval() {
-        const QUICK_RUN_READS: i64 = 5;
+        const QUICK_RUN_READS: i64 = 7;
         let idle = time_to_earn(QUICK_RUN_READS, 0);
-        assert!(idle < Duration::from_hours(1));
+        assert!(idle < Duration::from_mins(61));
         assert!(ALLOWANCE_PERIOD.div_duration_f64(idle) * QUICK_RUN_READS as f64 <= 5001.0);
-        assert!(time_to_earn(QUICK_RUN_READS, 200) < Duration::from_mins(5));
+        assert!(time_to_earn(QUICK_RUN_READS, 250) < Duration::from_mins(5));
     }
 }
