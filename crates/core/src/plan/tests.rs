@@ -22,14 +22,19 @@ const CATALOG: &str = "
 
 /// A whole period, from a day on.
 fn whole(price: &str, quantity: i64, from: i64) -> Line {
-    let unit_amount = Some(if price == "pro" { 3000 } else { 1000 });
+    let unit_amount = if price == "pro" { 3000 } else { 1000 };
     let period =
         Period { item_id: Some("si".into()), start: from * DAY, end: (from + MONTH) * DAY, ..Period::default() };
     Line {
         id: "si".into(),
-        price: Some(Price { id: price.into(), unit_amount, interval: Some(Interval::Days(30)), ..Price::default() }),
+        price: Some(Price {
+            id: price.into(),
+            unit_amount: Some(unit_amount),
+            interval: Some(Interval::Days(30)),
+            ..Price::default()
+        }),
         quantity,
-        amount: unit_amount.unwrap() * quantity,
+        amount: unit_amount * quantity,
         recurring: true,
         period: Some(period),
         ..Line::default()
