@@ -2,7 +2,7 @@
 
 use oncepaid_core::{Kind, Subject};
 use oncepaid_devkit::Subscriber;
-use oncepaid_sim::{Checkout, Item, Repayment, Sim};
+use oncepaid_sim::{Checkout, Item, Price, Repayment, Sim};
 use oncepaid_stripe::{Client, Stamp};
 
 const ALWAYS: std::ops::Range<i64> = 1..i64::MAX - 1;
@@ -24,8 +24,11 @@ fn sell(sim: &Sim) {
         (0..10).for_each(|_| subscriber.step());
     }
     // More items than an object embeds.
-    for start in [Checkout::of("price_pack"), Checkout::subscription("price_solo")] {
-        sim.checkout((0..12).fold(start, |checkout, n| checkout.item(&format!("price_{n}"), 1)));
+    for (start, price) in [(Checkout::of("price_pack"), "one_time"), (Checkout::subscription("price_solo"), "monthly")]
+    {
+        let prices = (0..12).map(|n| format!("price_{price}_{n}"));
+        prices.clone().filter(|_| price == "monthly").for_each(|id| sim.price(Price::monthly(&id, 100)));
+        sim.checkout(prices.fold(start, |checkout, id| checkout.item(&id, 1)));
     }
     let pack = || Checkout::of("price_pack").user("ann").email("ann@example.com");
     for checkout in [pack().free(), pack().invoiced(), Checkout::setup(), Checkout::subscription("price_solo").sent()] {
