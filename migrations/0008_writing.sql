@@ -127,7 +127,7 @@ end $$;
 
 -- Releases a batch's claims, finishes its jobs and writes what was planned, all or nothing. A part with no rows is left out.
 -- `stale` names what had changed since the plan was made, if anything: `claims`, `config`, `records` or `users`.
-create function oncepaid.write_batch(batch jsonb, out stale text, out still_held text[], out job_ids bigint[])
+create function oncepaid.write_batch(batch jsonb, out stale text, out still_claimed text[], out job_ids bigint[])
 language plpgsql set search_path = '' as $$
 declare
     subjects text[] := array(select jsonb_array_elements_text(batch -> 'subjects'));
@@ -147,12 +147,12 @@ begin
         insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome)
         select id, kind, subject, source, account, event_id, 'done' from finished
     )
-    select array(select subject from released) into still_held;
+    select array(select subject from released) into still_claimed;
     -- After the fence, at which a write waits for `go-live`.
     select plans_by, served_test, served_live into fleet from oncepaid.installation where only_row;
 
     stale := case
-        when cardinality(still_held) < cardinality(subjects) then 'claims'
+        when cardinality(still_claimed) < cardinality(subjects) then 'claims'
         when fleet.plans_by is distinct from batch ->> 'config_digest' then 'config'
         when batch ? 'orders' and not oncepaid.save_orders(batch -> 'orders', batch -> 'twins') then 'records'
         when batch ? 'subscriptions' and not oncepaid.save_subscriptions(batch -> 'subscriptions') then 'records'

@@ -77,7 +77,7 @@ async fn expect_crash(service: &mut Service, point: &str) {
 
 async fn expect_one_grant(system: &System, receiver: &Receiver, order: &str, point: &str) {
     system.wait_for_status(order, "fulfilled").await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.credit_entries(order).await, [100], "{point}");
     assert_eq!(system.balance("u_1").await, 100, "{point}");
     let calls = receiver.wait_for_accepted(1).await;

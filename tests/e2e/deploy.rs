@@ -79,7 +79,7 @@ async fn no_delivery_fails_while_ingests_restart_in_turn_and_workers_scale() {
     };
     tokio::join!(join_all((0..SENDERS).map(|_| send())), operate);
 
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.db.count("oncepaid.orders where status = 'fulfilled'").await, sold.get());
     assert_eq!(system.db.value("select sum(balance) from oncepaid.credit_balances").await, 100 * sold.get());
     assert_eq!(system.http.get(format!("{url}/metrics")).send().await.unwrap().status(), 404);

@@ -27,12 +27,12 @@ async fn it_ends_every_test_grant_tells_the_hooks_and_leaves_nobody_in_debt() {
     system.buy(Checkout::of("price_pack").user("cy").unpaid()).await;
     let unlisted = system.buy(Checkout::subscription("price_unlisted").user("cy")).await;
     system.deliver(&system.stripe.renew(unlisted.subscription_id()).events).await;
-    system.settle().await;
+    system.until_idle().await;
     let spends = "select oncepaid.spend_credits('ann', 30, 'job'), oncepaid.spend_credits('bob', 80, 'job'),
                          oncepaid.adjust_credits('ann', 9, 'gift', null)";
     system.db.execute(spends).await;
     system.deliver(&system.stripe.refund(&refunded.id).events).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.balance("bob").await, -80);
 
     let refused = system.run(WORKER, &[], &[("STRIPE_SECRET_KEY", &live.key())], "").await.expect_code(1);
@@ -48,7 +48,7 @@ async fn it_ends_every_test_grant_tells_the_hooks_and_leaves_nobody_in_debt() {
     system.set_env("STRIPE_SECRET_KEY", &live.key());
     system.start_worker(&[]).await;
     system.deliver(&pack.events).await;
-    system.settle().await;
+    system.until_idle().await;
 
     assert_eq!((system.balance("ann").await, system.balance("bob").await), (9, 0));
     assert_eq!(system.db.count("oncepaid.entitlements").await, 0);
@@ -62,7 +62,7 @@ async fn it_ends_every_test_grant_tells_the_hooks_and_leaves_nobody_in_debt() {
     assert_mentions(&system.cli(&["history"]).await.success().stdout, &["go-live"]);
 
     system.deliver(&live.checkout(Checkout::subscription("price_plan").user("ann").trial()).events).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.balance("ann").await, 9 + 5, "a trial in the sandbox does not use up the real one");
     assert_eq!(system.cli(&["go-live", "--yes", "--json"]).await.success().json()["already_live"], true);
     assert_eq!(system.entitlements("ann").await, ["pro"]);
@@ -76,12 +76,12 @@ async fn live_orders_that_came_under_the_test_key_are_served_from_the_cutover_on
     let paid_ago = |secs: i64| live.checkout(Checkout::of("price_pack").user("ann").paid_at(live.now() - secs));
     let (old, recent) = (paid_ago(7200), paid_ago(60));
     system.deliver(&live.take_events()).await;
-    system.settle().await;
+    system.until_idle().await;
 
     system.cli(&["go-live", "--cutover", "1h", "--yes"]).await.success();
     system.start_worker(&[("STRIPE_SECRET_KEY", &live.key())]).await;
     system.wait_for_status(&recent.id, "fulfilled").await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.order(&old.id).await["reason_code"], "before_cutover");
     assert_eq!((system.balance("ann").await, system.balance("tester").await), (100, 0));
 }

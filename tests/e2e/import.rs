@@ -109,13 +109,13 @@ async fn an_imported_subscription_gains_access_and_then_credits_from_its_renewal
     let (named, linked) = (named.subscription_id(), linked.subscription_id());
     let csv = format!("subscription_id,customer_id,user_id\n{named},,ann\n{linked},,\n,cus_bob,bob\n");
     import(&system, &csv, &["--yes"]).await.success();
-    system.settle().await;
+    system.until_idle().await;
     for user in ["ann", "bob"] {
         assert_eq!((system.entitlements(user).await, system.balance(user).await), (vec!["pro".to_owned()], 0));
     }
 
     system.deliver(&system.stripe.renew(named).events).await;
     system.deliver(&system.stripe.cancel(linked).events).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((system.balance("ann").await, system.entitlements("bob").await), (30, vec![]));
 }

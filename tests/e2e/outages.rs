@@ -104,7 +104,7 @@ async fn a_worker_that_wakes_after_its_lease_changes_nothing() {
     system.deliver(&system.stripe.refund(&sale.id).events).await;
     system.wait_for_status(&sale.id, "revoked").await;
     // A job that was left would read the order again, and hide a stale write.
-    system.settle().await;
+    system.until_idle().await;
 
     system.workers[1].kill();
     system.workers[0].thaw();
@@ -158,7 +158,7 @@ async fn a_postgres_crash_loses_nothing_that_was_acknowledged() {
 #[tokio::test]
 async fn commits_whose_answers_are_lost_grant_once() {
     let (mut system, proxy) = behind_proxy("DATABASE_URL").await;
-    system.settle().await;
+    system.until_idle().await;
     proxy.lose_reply_with(Proxy::ANSWER_TO_A_WORKERS_WRITE);
     sell(&mut system, "with the answer to a worker's commit lost").await;
     assert!(proxy.has_lost_reply());
@@ -170,7 +170,7 @@ async fn commits_whose_answers_are_lost_grant_once() {
     assert!(proxy.has_lost_reply());
     system.workers[0].restart().await;
     expect_one_grant(&system, &sale).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.balance("u_1").await, 300);
 }
 

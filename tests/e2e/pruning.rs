@@ -52,7 +52,7 @@ async fn pruning_removes_old_history_and_lets_no_repeat_through() {
 
     events.push(system.stripe.emit_about("checkout.session.completed", &sale.id));
     system.deliver(&events).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((system.credit_entries(&sale.id).await, app.calls().len()), (vec![100], 2));
     assert_eq!(system.db.count("oncepaid.events").await, 2505);
     system.cli(&["show", &sale.id]).await.success();

@@ -33,7 +33,7 @@ async fn without_events(system: &System) {
 
 async fn reconcile(system: &System, flags: &[&str]) -> Value {
     let report = system.cli(&[&["reconcile", "--yes", "--json"], flags].concat()).await.success().json();
-    system.settle().await;
+    system.until_idle().await;
     report
 }
 
@@ -43,7 +43,7 @@ async fn scheduled_run(system: &System) {
     let has_run =
         async || system.db.count("oncepaid.installation where reconciled_at > now() - interval '1 hour'").await;
     until("the scheduled reconcile has run", async || has_run().await == 1).await;
-    system.settle().await;
+    system.until_idle().await;
 }
 
 async fn balances<const N: usize>(system: &System, users: [&str; N]) -> Vec<i64> {
@@ -99,7 +99,7 @@ async fn it_finds_changes_that_came_long_after_creation_and_with_no_event() {
     let [paid_late, moved, cancelled] = ["paid_late", "moved", "cancelled"].map(|user| stripe.checkout(plan(user)));
     let invoice = stripe.fail_renewal(paid_late.subscription_id());
     system.deliver(&stripe.take_events()).await;
-    system.settle().await;
+    system.until_idle().await;
     stripe.advance(20 * DAY);
     assert_eq!(reconcile(&system, &[]).await["found"], 0);
 
@@ -145,7 +145,7 @@ async fn it_covers_known_connect_accounts_and_gets_past_faults() {
     let system = shop().start().await;
     let connected = system.stripe.account("acct_1");
     system.deliver(&connected.checkout(pack("ann")).events).await;
-    system.settle().await;
+    system.until_idle().await;
     connected.checkout(pack("ann"));
     system.stripe.account("acct_2").checkout(pack("bob"));
 
@@ -155,7 +155,7 @@ async fn it_covers_known_connect_accounts_and_gets_past_faults() {
     let partial = system.cli(&["reconcile", "--yes"]).await.expect_code(3);
     assert!(partial.text().contains("disputes of acct_1: Stripe refused the key"), "{}", partial.text());
     system.stripe.heal();
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(balances(&system, ["ann", "bob"]).await, [200, 0]);
 
     reconcile(&system, &["--account", "acct_2"]).await;
@@ -169,7 +169,7 @@ async fn the_twin_of_a_thin_event_is_not_taken_for_a_missed_one() {
     let system = shop().start().await;
     let delivered = system.stripe.checkout(pack("ann"));
     system.stripe.deliver_with(&system.endpoint(), &delivered.events, Delivery::in_format(Format::Thin)).await;
-    system.settle().await;
+    system.until_idle().await;
     system.stripe.checkout(pack("ann"));
 
     assert_eq!(reconcile(&system, &[]).await["found"], 1);

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use oncepaid_core::Rules;
-use oncepaid_engine::operator::Operator;
 use oncepaid_engine::settings::{self, ConfigArgs, StripeArgs};
+use oncepaid_operator::Operator;
 use oncepaid_queue::Broker;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs};
 use oncepaid_store::{Db, Purpose};

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use oncepaid_engine::operator::Refusal;
+use oncepaid_operator::Refusal;
 
 /// How a command that ran to its end went.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -9,6 +9,8 @@ mod wording;
 
 use std::process::ExitCode;
 
+use clap::CommandFactory;
+
 use crate::commands::Command;
 use crate::terminal::Output;
 
@@ -28,7 +30,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let started = oncepaid_service::start::<Cli>();
+    let started = oncepaid_service::parse::<Cli>(Cli::command());
     let output = started.as_ref().map_or(Output { json: false }, |cli| cli.output);
     let result = started.and_then(|cli| tokio::runtime::Runtime::new()?.block_on(cli.command.run(output)));
     if let Err(error) = &result {

@@ -1,6 +1,6 @@
 //! What an action covers, in the words that the commands and the console share.
 
-use oncepaid_engine::operator::{Dismissal, Redelivered, Scope};
+use oncepaid_operator::{Dismissal, Redelivered, Scope};
 
 use crate::terminal::{count, counts};
 

@@ -18,7 +18,7 @@ use crate::wait::{PATIENCE, try_until, until};
 
 const LOG_TAIL_LINES: usize = 40;
 /// A server that is still starting can accept a connection and never answer on it.
-const PROBE_DEADLINE: Duration = Duration::from_secs(10);
+const TRY_DEADLINE: Duration = Duration::from_secs(10);
 
 /// A child in its own process group, which ends when this is dropped or the parent dies in any way.
 pub struct Process {
@@ -100,7 +100,7 @@ impl Process {
 
     /// Waits until `is_ready`; fails with the log's end if the process exits first.
     pub async fn started(&mut self, name: &str, mut is_ready: impl AsyncFnMut() -> bool) -> Result<()> {
-        let mut probe = async || tokio::time::timeout(PROBE_DEADLINE, is_ready()).await.unwrap_or(false);
+        let mut probe = async || tokio::time::timeout(TRY_DEADLINE, is_ready()).await.unwrap_or(false);
         let waited = try_until(2 * PATIENCE, name, async || !self.is_running() || probe().await).await;
         if let Some(status) = self.exit_status() {
             bail!("{name} stopped ({status}):\n{}", self.log_tail());

@@ -1,4 +1,4 @@
-//! The claims that one token holds, kept alive while their work runs.
+//! The claims of one token, kept alive while their work runs.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
@@ -9,27 +9,27 @@ use oncepaid_store::{Db, Result};
 pub struct Lease {
     pub token: i64,
     /// Each subject, and the subscription that was claimed for its sake.
-    held: Mutex<HashMap<String, Option<String>>>,
+    claimed: Mutex<HashMap<String, Option<String>>>,
     /// Every subject that this token has claimed or tried to.
     ever_claimed: Mutex<HashSet<String>>,
 }
 
 impl Default for Lease {
     fn default() -> Self {
-        Self { token: rand::random(), held: Mutex::default(), ever_claimed: Mutex::default() }
+        Self { token: rand::random(), claimed: Mutex::default(), ever_claimed: Mutex::default() }
     }
 }
 
 impl Lease {
-    fn held(&self) -> std::sync::MutexGuard<'_, HashMap<String, Option<String>>> {
-        self.held.lock().expect("never poisoned")
+    fn claimed(&self) -> std::sync::MutexGuard<'_, HashMap<String, Option<String>>> {
+        self.claimed.lock().expect("never poisoned")
     }
 
     /// Notes subjects that were just claimed under this token.
-    pub fn hold<'a>(&self, subjects: impl IntoIterator<Item = &'a str>) {
+    pub fn add<'a>(&self, subjects: impl IntoIterator<Item = &'a str>) {
         for subject in subjects {
             self.ever_claimed.lock().expect("never poisoned").insert(subject.to_owned());
-            self.held().insert(subject.to_owned(), None);
+            self.claimed().insert(subject.to_owned(), None);
         }
     }
 
@@ -39,22 +39,22 @@ impl Lease {
         if !self.ever_claimed.lock().expect("never poisoned").insert(subscription_id.to_owned()) {
             return Ok(false);
         }
-        let claimed =
+        let is_ours =
             db.run(async |db| claims::claim_any(db, &[subscription_id], self.token, LEASE).await).await?.is_some();
-        if claimed {
-            self.held().insert(subject.to_owned(), Some(subscription_id.to_owned()));
+        if is_ours {
+            self.claimed().insert(subject.to_owned(), Some(subscription_id.to_owned()));
         }
-        Ok(claimed)
+        Ok(is_ours)
     }
 
-    /// Everything that must still be held for `subject` to be written.
+    /// Everything that must still be claimed for `subject` to be written.
     pub fn claims_of(&self, subject: &str) -> Vec<String> {
-        std::iter::once(subject.to_owned()).chain(self.held().get(subject).cloned().flatten()).collect()
+        std::iter::once(subject.to_owned()).chain(self.claimed().get(subject).cloned().flatten()).collect()
     }
 
     /// Stops renewing `subject`, so that it expires if it could not be released.
     pub fn let_go(&self, subject: &str) {
-        self.held().remove(subject);
+        self.claimed().remove(subject);
     }
 
     /// Renews the claims until `work` ends.
@@ -64,7 +64,7 @@ impl Lease {
             loop {
                 tokio::time::sleep(LEASE / 4).await;
                 let subjects: Vec<String> = self
-                    .held()
+                    .claimed()
                     .iter()
                     .flat_map(|(subject, extra)| std::iter::once(subject).chain(extra))
                     .cloned()

@@ -1,15 +1,7 @@
-//! The fulfilment pipeline, its effects and the operator's actions.
+//! The fulfilment pipeline, its effects, and reconcile.
 
-mod budget;
-pub mod chores;
 pub mod effects;
-mod lease;
-mod metrics;
-pub mod operator;
-mod pipeline;
+pub mod lease;
+pub mod pipeline;
 pub mod reconcile;
 pub mod settings;
-pub mod worker;
-
-pub use metrics::Metrics;
-pub use pipeline::{Preview, preview};

@@ -4,7 +4,7 @@ use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use oncepaid_core::Lane;
 use oncepaid_queue::Publisher;
-use oncepaid_service::{crash, logging::Throttle};
+use oncepaid_service::{Throttle, crash};
 use oncepaid_store::{
     Db, Purpose,
     events::{self, NewEvent, Recorded},

@@ -3,20 +3,12 @@
 use std::num::{NonZeroU16, NonZeroU32};
 
 use anyhow::{Result, ensure};
-use oncepaid_service::{
-    logging::LogArgs,
-    metrics::MetricsArgs,
-    settings::{BrokerArgs, DatabaseArgs, describe_key, secret, split_secrets},
-};
+use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, describe_key, secret, split_secrets};
 use secrecy::{ExposeSecret, SecretString};
 
 const MIN_TOKEN_CHARS: usize = 16;
 
-/// Stores Stripe's webhooks before answering them, and serves the app API.
-///
-/// Each flag is also a variable, and variables are also read from `.env` in the current folder.
-#[derive(clap::Parser)]
-#[command(name = "oncepaid-ingest", version)]
+#[derive(clap::Args)]
 pub struct Settings {
     /// The address to serve on
     #[arg(long, env = "ONCEPAID_LISTEN", default_value = "127.0.0.1:8080")]
@@ -37,10 +29,6 @@ pub struct Settings {
     pub database: DatabaseArgs,
     #[command(flatten)]
     pub broker: BrokerArgs,
-    #[command(flatten)]
-    pub log: LogArgs,
-    #[command(flatten)]
-    pub metrics: MetricsArgs,
 }
 
 impl Settings {

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Mutex, time::Instant};
 
 use actix_web::{HttpRequest, HttpResponse, ResponseError, http::header::ContentType, web};
-use oncepaid_service::{logging::Throttle, traces};
+use oncepaid_service::{Throttle, traces};
 use oncepaid_store::events::{NewEvent, Recorded};
 use oncepaid_webhook::{Envelope, Signature, SignatureError};
 use secrecy::SecretString;

@@ -12,7 +12,7 @@ use lapin::{
     options::{BasicAckOptions, BasicConsumeOptions, BasicQosOptions},
 };
 use oncepaid_core::{Lane, Queue};
-use oncepaid_service::{crash, logging::Throttle};
+use oncepaid_service::{Throttle, crash};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 

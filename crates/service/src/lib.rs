@@ -2,24 +2,62 @@
 
 pub mod crash;
 mod env_file;
-pub mod logging;
+mod logging;
 pub mod metrics;
 pub mod settings;
-pub mod shutdown;
+mod shutdown;
+mod throttle;
 pub mod traces;
 
 use std::path::Path;
+use std::process::ExitCode;
 
-use clap::{Arg, Command, Parser};
+use clap::{Arg, Args, Command, CommandFactory, FromArgMatches, Parser};
+use tokio_util::sync::CancellationToken;
+
+pub use crate::throttle::Throttle;
+
+/// What a process gives each service that it runs.
+pub struct Host {
+    pub metrics: metrics::MetricsArgs,
+    pub shutdown: CancellationToken,
+}
+
+#[derive(Parser)]
+struct Settings<Own: Args> {
+    #[command(flatten)]
+    own: Own,
+    #[command(flatten)]
+    metrics: metrics::MetricsArgs,
+    #[command(flatten)]
+    log: logging::LogArgs,
+}
+
+/// A service's `main`. Its runtime has one thread: a service mostly waits, and waking a second costs more than it saves.
+pub fn main<Own: Args>(
+    name: &'static str,
+    about: &'static str,
+    serve: impl AsyncFnOnce(Own, Host) -> anyhow::Result<()>,
+) -> ExitCode {
+    let command = Settings::<Own>::command().name(name).about(about).version(env!("CARGO_PKG_VERSION"));
+    let command = command.after_help("Each flag is also a variable, and variables are also read from ./.env.");
+    let served = parse(command).and_then(|Settings { own, metrics, log }| {
+        logging::init(&log, name)?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        runtime.block_on(async { serve(own, Host { metrics, shutdown: shutdown::on_signal() }).await })
+    });
+    traces::stop();
+    served.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
 
 /// Reads `.env` from the current folder, chooses the TLS provider and parses the command line. Call it first in `main`.
 ///
 /// A wrong call ends the process with clap's message and exit code 2.
-pub fn start<Settings: Parser>() -> anyhow::Result<Settings> {
+pub fn parse<Settings: FromArgMatches>(command: Command) -> anyhow::Result<Settings> {
     env_file::load(Path::new(".env"))?;
     // This fails only when a provider is already installed.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let mut matches = with_variable_rules(Settings::command()).get_matches();
+    let mut matches = with_variable_rules(command).get_matches();
     Ok(Settings::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit()))
 }
 

@@ -1,16 +1,11 @@
 //! Structured logs on standard error.
 
-use std::{
-    io::{IsTerminal, stderr},
-    num::NonZeroU32,
-    sync::atomic::{AtomicU64, Ordering},
-};
+use std::io::{IsTerminal, stderr};
 
 use anyhow::{Context, Result};
-use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tracing_subscriber::{EnvFilter, Layer, fmt, layer::SubscriberExt, util::SubscriberInitExt};
 
-use crate::traces::{Exporter, TraceArgs};
+use crate::traces::{self, TraceArgs};
 
 /// These libraries repeat what we report ourselves, or log once for each bad request.
 const QUIET_LIBRARIES: &str = "lapin=off,amq_protocol_tcp=off,actix_http=off,actix_server=warn,sqlx=error";
@@ -33,13 +28,7 @@ pub enum LogFormat {
     Json,
 }
 
-/// Keep it until `main` ends: dropping it sends the last traces.
-#[must_use]
-pub struct Guard {
-    _exporter: Option<Exporter>,
-}
-
-pub fn init(args: &LogArgs, service_name: &'static str) -> Result<Guard> {
+pub(crate) fn init(args: &LogArgs, service_name: &'static str) -> Result<()> {
     // The leading level keeps errors visible when a mistyped level is read as a module's name.
     let filter = EnvFilter::try_new(format!("warn,{QUIET_LIBRARIES},{}", args.log.trim()))
         .context("ONCEPAID_LOG is not a level (error, warn, info, debug) or a filter (info,oncepaid_queue=debug)")?;
@@ -49,29 +38,5 @@ pub fn init(args: &LogArgs, service_name: &'static str) -> Result<Guard> {
         LogFormat::Json => lines.json().flatten_event(true).with_span_list(false).boxed(),
     };
     tracing_subscriber::registry().with(lines.with_filter(filter)).try_init()?;
-    Ok(Guard { _exporter: Exporter::start(&args.traces, service_name)? })
-}
-
-/// Keeps a line that outsiders or an outage can trigger from filling the log.
-pub struct Throttle {
-    limiter: DefaultDirectRateLimiter,
-    suppressed: AtomicU64,
-}
-
-impl Default for Throttle {
-    fn default() -> Self {
-        const LINES_A_MINUTE: NonZeroU32 = NonZeroU32::new(6).unwrap();
-        Self { limiter: RateLimiter::direct(Quota::per_minute(LINES_A_MINUTE)), suppressed: AtomicU64::new(0) }
-    }
-}
-
-impl Throttle {
-    /// If a line may be written now, the number suppressed since the last one.
-    pub fn admit(&self) -> Option<u64> {
-        if self.limiter.check().is_ok() {
-            return Some(self.suppressed.swap(0, Ordering::Relaxed));
-        }
-        self.suppressed.fetch_add(1, Ordering::Relaxed);
-        None
-    }
+    traces::start(&args.traces, service_name)
 }

@@ -3,31 +3,27 @@
 //! A trace's ID and its root span's ID derive from the event's ID. So a worker's span joins the webhook's, days later
 //! if need be, with no context stored or passed along.
 
-use std::{
-    sync::OnceLock,
-    thread::JoinHandle,
-    time::{Duration, SystemTime},
-};
+use std::sync::OnceLock;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use opentelemetry::trace::{SpanContext, SpanId, SpanKind, TraceFlags, TraceId};
+use opentelemetry::{InstrumentationScope, KeyValue};
+use opentelemetry_otlp::{Protocol, WithExportConfig, WithHttpConfig};
+use opentelemetry_sdk::trace::{BatchConfigBuilder, BatchSpanProcessor, SpanData, SpanExporter, SpanProcessor};
+use opentelemetry_sdk::{Resource, error::OTelSdkResult};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use tokio::sync::mpsc;
-use tokio_util::sync::CancellationToken;
 use url::Url;
 
-use crate::{logging::Throttle, settings::secret};
+use crate::settings::secret;
+use crate::throttle::Throttle;
 
-/// Spans beyond this are dropped, so that a slow collector never slows a payment.
-const MAX_WAITING_SPANS: usize = 2048;
 const EXPORT_INTERVAL: Duration = Duration::from_millis(500);
 const EXPORT_DEADLINE: Duration = Duration::from_secs(3);
-const KIND_SERVER: u8 = 2;
-const KIND_CONSUMER: u8 = 5;
 
-static SPANS: OnceLock<mpsc::Sender<Value>> = OnceLock::new();
+/// Its queue is bounded, so a slow collector loses spans and never slows a payment.
+static SPANS: OnceLock<BatchSpanProcessor> = OnceLock::new();
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct TraceArgs {
@@ -47,107 +43,74 @@ pub fn webhook(event_id: &str, elapsed: Duration, attributes: Attributes) {
 }
 
 /// Work that the event caused, which has just ended.
-pub fn step(name: &str, event_id: &str, elapsed: Duration, attributes: Attributes) {
+pub fn step(name: &'static str, event_id: &str, elapsed: Duration, attributes: Attributes) {
     record(name, event_id, false, elapsed, attributes);
 }
 
-fn record(name: &str, event_id: &str, is_root: bool, elapsed: Duration, attributes: Attributes) {
-    let Some(Ok(place)) = SPANS.get().map(mpsc::Sender::try_reserve) else { return };
+fn record(name: &'static str, event_id: &str, is_root: bool, elapsed: Duration, attributes: Attributes) {
+    let Some(spans) = SPANS.get() else { return };
     let digest = Sha256::digest(event_id);
-    let root_id = hex::encode(&digest[16..24]);
-    let (span_id, parent_id, kind) = match is_root {
-        true => (root_id, String::new(), KIND_SERVER),
-        false => (hex::encode(rand::random::<[u8; 8]>()), root_id, KIND_CONSUMER),
+    let trace = TraceId::from_bytes(digest[..16].try_into().expect("16 bytes"));
+    let root = SpanId::from_bytes(digest[16..24].try_into().expect("8 bytes"));
+    let (span, parent_span_id, span_kind) = match is_root {
+        true => (root, SpanId::INVALID, SpanKind::Server),
+        false => (SpanId::from_bytes(rand::random()), root, SpanKind::Consumer),
     };
-    let end = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
-    place.send(json!({
-        "traceId": hex::encode(&digest[..16]),
-        "spanId": span_id,
-        "parentSpanId": parent_id,
-        "name": name,
-        "kind": kind,
-        "startTimeUnixNano": end.saturating_sub(elapsed).as_nanos().to_string(),
-        "endTimeUnixNano": end.as_nanos().to_string(),
-        "attributes": key_values(&[&[("event_id", event_id)], attributes].concat()),
-    }));
+    let (end_time, attributes) = (SystemTime::now(), [&[("event_id", event_id)], attributes].concat());
+    spans.on_end(SpanData {
+        span_context: SpanContext::new(trace, span, TraceFlags::SAMPLED, false, Default::default()),
+        parent_span_id,
+        parent_span_is_remote: !is_root,
+        span_kind,
+        name: name.into(),
+        start_time: end_time - elapsed,
+        end_time,
+        attributes: attributes.iter().map(|(key, value)| KeyValue::new(key.to_string(), value.to_string())).collect(),
+        dropped_attributes_count: 0,
+        events: Default::default(),
+        links: Default::default(),
+        status: Default::default(),
+        instrumentation_scope: InstrumentationScope::builder("oncepaid").build(),
+    });
 }
 
-fn key_values(attributes: Attributes) -> Value {
-    attributes.iter().map(|(key, value)| json!({"key": key, "value": {"stringValue": value}})).collect()
+pub(crate) fn start(args: &TraceArgs, service_name: &'static str) -> Result<()> {
+    let Some(endpoint) = &args.otlp_endpoint else { return Ok(()) };
+    let url = Url::parse(&format!("{}/v1/traces", endpoint.expose_secret().trim_end_matches('/')))
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .context("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://localhost:4318")?;
+    let headers = args.otlp_headers.iter().flat_map(|list| list.expose_secret().split_terminator(','));
+    let headers = headers.map(|pair| pair.split_once('=').map(|(name, value)| (name.trim().into(), value.into())));
+    let headers =
+        headers.collect::<Option<_>>().context("write OTEL_EXPORTER_OTLP_HEADERS as name=value,name=value")?;
+    // A redirect would take the headers to another host.
+    let client = reqwest::blocking::Client::builder().redirect(reqwest::redirect::Policy::none());
+    let exporter = opentelemetry_otlp::SpanExporter::builder().with_http().with_protocol(Protocol::HttpJson);
+    let exporter = exporter.with_http_client(client.timeout(EXPORT_DEADLINE).build()?);
+    let mut exporter = exporter.with_endpoint(url).with_headers(headers).build()?;
+    exporter.set_resource(&Resource::builder_empty().with_service_name(service_name).build());
+    let schedule = BatchConfigBuilder::default().with_scheduled_delay(EXPORT_INTERVAL).build();
+    SPANS.get_or_init(|| BatchSpanProcessor::new(Logged(exporter, Throttle::default()), schedule));
+    Ok(())
 }
 
-/// Sends spans from a thread of its own. Dropping it sends the last ones.
-pub(crate) struct Exporter {
-    stop: CancellationToken,
-    thread: Option<JoinHandle<()>>,
+/// Sends the last spans.
+pub(crate) fn stop() {
+    SPANS.get().map(|spans| spans.shutdown_with_timeout(EXPORT_DEADLINE));
 }
 
-impl Exporter {
-    pub fn start(args: &TraceArgs, service_name: &'static str) -> Result<Option<Self>> {
-        let Some(endpoint) = &args.otlp_endpoint else { return Ok(None) };
-        let url = Url::parse(&format!("{}/v1/traces", endpoint.expose_secret().trim_end_matches('/')))
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .context("OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://localhost:4318")?;
-        let headers = parse_headers(args.otlp_headers.as_ref().map_or("", ExposeSecret::expose_secret))
-            .context("OTEL_EXPORTER_OTLP_HEADERS must be written as name=value,name=value")?;
-        let client = reqwest::Client::builder()
-            .default_headers(headers)
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(EXPORT_DEADLINE)
-            .build()?;
+/// Logs a failure without the library's own words, which may hold the collector's URL and its password.
+#[derive(Debug)]
+struct Logged(opentelemetry_otlp::SpanExporter, Throttle);
 
-        let (sender, spans) = mpsc::channel(MAX_WAITING_SPANS);
-        SPANS.set(sender).ok().context("traces were already started")?;
-        let stop = CancellationToken::new();
-        let exporting = export(client, url, service_name, spans, stop.clone());
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        Ok(Some(Self { stop, thread: Some(std::thread::spawn(move || runtime.block_on(exporting))) }))
-    }
-}
-
-impl Drop for Exporter {
-    fn drop(&mut self) {
-        self.stop.cancel();
-        let _ = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-/// Values are percent-encoded, as the OpenTelemetry specification has it.
-fn parse_headers(list: &str) -> Option<HeaderMap> {
-    let header = |pair: &str| {
-        let (name, value) = pair.split_once('=')?;
-        let value: Vec<u8> = percent_encoding::percent_decode_str(value.trim()).collect();
-        Some((HeaderName::try_from(name.trim()).ok()?, HeaderValue::try_from(value).ok()?))
-    };
-    list.split_terminator(',').map(header).collect()
-}
-
-async fn export(
-    client: reqwest::Client,
-    url: Url,
-    service_name: &str,
-    mut spans: mpsc::Receiver<Value>,
-    stop: CancellationToken,
-) {
-    let failure_log = Throttle::default();
-    let mut is_last = false;
-    while !is_last {
-        is_last = tokio::time::timeout(EXPORT_INTERVAL, stop.cancelled()).await.is_ok();
-        let batch: Vec<Value> = std::iter::from_fn(|| spans.try_recv().ok()).take(MAX_WAITING_SPANS).collect();
-        if batch.is_empty() {
-            continue;
-        }
-        let request = json!({"resourceSpans": [{
-            "resource": {"attributes": key_values(&[("service.name", service_name)])},
-            "scopeSpans": [{"scope": {"name": "oncepaid", "version": env!("CARGO_PKG_VERSION")}, "spans": batch}],
-        }]});
-        let answer = client.post(url.clone()).json(&request).send().await;
-        if let Err(error) = answer.and_then(reqwest::Response::error_for_status)
-            && let Some(suppressed) = failure_log.admit()
+impl SpanExporter for Logged {
+    async fn export(&self, batch: Vec<SpanData>) -> OTelSdkResult {
+        if self.0.export(batch).await.is_err()
+            && let Some(suppressed) = self.1.admit()
         {
-            let error = error.without_url();
-            tracing::warn!(%error, suppressed, "dropped traces; check OTEL_EXPORTER_OTLP_ENDPOINT");
+            tracing::warn!(suppressed, "dropped traces; check the collector, and OTEL_EXPORTER_OTLP_ENDPOINT");
         }
+        Ok(())
     }
 }

@@ -132,7 +132,7 @@ async fn a_gated_answer_arrives_stale_and_holds_its_list_slot() {
     let gate = sim.gate("/v1/checkout/sessions");
     let stalled = tokio::spawn(get(&sim, "/v1/checkout/sessions").send());
     gate.reached().await;
-    sim.settle(&sale.id);
+    sim.clear_debit(&sale.id);
 
     let refused = get(&sim, "/v1/checkout/sessions").send().await.unwrap();
     assert_eq!(refused.headers()["Stripe-Rate-Limited-Reason"], "endpoint-concurrency");

@@ -1,14 +1,15 @@
 //! Connections to Postgres, each use of which has a deadline.
 
-use std::sync::Arc;
 use std::time::Duration;
 
+use deadpool::Runtime;
+use deadpool::managed::{Pool, PoolError, QueueMode};
 use secrecy::{ExposeSecret, SecretString};
-use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 
 use crate::installation::{self, Installation};
-use crate::pool::{self, Pool};
+use crate::pool::{self, Connector, Loan};
 use crate::{Error, Result, pooler};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
@@ -48,8 +49,7 @@ pub enum Purpose {
 
 #[derive(Clone)]
 pub struct Db {
-    pool: Arc<Pool>,
-    purpose: Purpose,
+    pool: Pool<Connector>,
     deadline: Duration,
 }
 
@@ -68,26 +68,14 @@ impl Db {
                 )
             })?;
         let options = options.application_name(name).extra_float_digits(None).disable_statement_logging();
-        let pool = PgPoolOptions::new()
-            .max_connections(max_connections)
-            .acquire_timeout(Duration::from_secs(if purpose == Purpose::Service { 5 } else { 15 }))
-            .acquire_slow_threshold(Duration::MAX)
-            .test_before_acquire(false)
-            .before_acquire(|connection, state| {
-                Box::pin(async move { Ok(pool::is_alive(connection, state.idle_for).await) })
-            })
-            .after_connect(move |connection, _| {
-                Box::pin(async move {
-                    sqlx::raw_sql(EVERY_SESSION).execute(&mut *connection).await?;
-                    if purpose == Purpose::Service {
-                        sqlx::raw_sql(SERVICE_SESSION).execute(connection).await?;
-                    }
-                    Ok(())
-                })
-            })
-            .connect_lazy_with(options);
-        let deadline = Duration::from_secs(if purpose == Purpose::Service { 8 } else { 3600 });
-        Ok(Self { pool: Arc::new(Pool::new(pool)), purpose, deadline })
+        let (session_settings, deadline): (&[&str], _) = match purpose {
+            Purpose::Service => (&[EVERY_SESSION, SERVICE_SESSION], Duration::from_secs(8)),
+            Purpose::Operator => (&[EVERY_SESSION], Duration::from_hours(1)),
+        };
+        let pool = Pool::builder(Connector { options, session_settings }).max_size(max_connections as usize);
+        // The connections in steady use stay fresh, and need no ping.
+        let pool = pool.queue_mode(QueueMode::Lifo).runtime(Runtime::Tokio1).create_timeout(Some(CONNECT_TIMEOUT));
+        Ok(Self { pool: pool.build().expect("it has a runtime for its timeout"), deadline })
     }
 
     /// The same pool, with another deadline for [`Db::run`].
@@ -101,10 +89,16 @@ impl Db {
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
     ) -> Result<T, E> {
         let attempt = async {
-            let mut loan = self.pool.lend().await?;
-            let outcome = work(loan.connection()).await;
-            // Operators' work may succeed and still leave a transaction to roll back.
-            loan.give_back(outcome.is_ok() && self.purpose == Purpose::Service);
+            let mut loan = Loan(None);
+            let connection = loan.0.insert(self.pool.get().await.map_err(|error| match error {
+                PoolError::Backend(error) => Error::Sql(error),
+                _ => Error::Deadline(CONNECT_TIMEOUT),
+            })?);
+            let outcome = work(connection).await;
+            // The ping also sends the rollback that a failure has left waiting.
+            if outcome.is_ok() || pool::answers(connection).await {
+                loan.0 = None;
+            }
             outcome
         };
         tokio::time::timeout(self.deadline, attempt).await.map_err(|_| Error::Deadline(self.deadline))?
@@ -140,8 +134,7 @@ impl Db {
 
     /// A connection outside the pool, whose failure keeps its cause.
     pub(crate) async fn dedicated(&self) -> Result<PgConnection> {
-        let options = self.pool.sqlx.connect_options();
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, options.connect());
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.pool.manager().options.connect());
         connecting.await.map_err(|_| Error::Deadline(CONNECT_TIMEOUT))?.map_err(|error| match Error::from(error) {
             away if away.is_unreachable() => away,
             refused => {

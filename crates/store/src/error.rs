@@ -38,7 +38,7 @@ impl Error {
     /// Whether the server is away, starting or full, so that waiting may help.
     pub fn is_unreachable(&self) -> bool {
         match self {
-            Self::Deadline(_) | Self::Sql(sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_)) => true,
+            Self::Deadline(_) | Self::Sql(sqlx::Error::Protocol(_)) => true,
             // rustls reports a refused certificate as invalid data.
             Self::Sql(sqlx::Error::Io(error)) => error.kind() != std::io::ErrorKind::InvalidData,
             _ => {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oncepaid_core::{NewJob, Reason, Subject};
+use oncepaid_core::{Lane, NewJob, Reason, Subject};
 use sqlx::PgConnection;
 
 use crate::Result;
@@ -132,8 +132,8 @@ pub async fn fail(
 }
 
 /// Points the jobs at `subject`, to be read singly. They keep their place in line; gives the lanes that they are in.
-pub async fn redirect(connection: &mut PgConnection, ids: &[i64], subject: &Subject) -> Result<Vec<String>> {
-    Ok(sqlx::query_scalar!(
+pub async fn redirect(connection: &mut PgConnection, ids: &[i64], subject: &Subject) -> Result<Vec<Lane>> {
+    let lanes = sqlx::query_scalar!(
         "update oncepaid.jobs
          set kind = $2, subject = $3, run_at = least(run_at, now()),
              lane = case when lane in ('sessions', 'events') then 'payments' else lane end
@@ -141,7 +141,6 @@ pub async fn redirect(connection: &mut PgConnection, ids: &[i64], subject: &Subj
         ids,
         <&str>::from(subject.kind),
         subject.id,
-    )
-    .fetch_all(connection)
-    .await?)
+    );
+    Ok(lanes.fetch_all(connection).await?.into_iter().flat_map(Lane::try_from).collect())
 }

@@ -19,9 +19,9 @@ mod pool;
 mod pooler;
 pub mod pruning;
 pub mod reconciling;
-pub mod settling;
 pub mod subscriptions;
 pub mod wallets;
+pub mod writing;
 
 pub use db::{Db, Purpose};
 pub use error::{Error, Result};

@@ -1,4 +1,4 @@
-//! Users' balances and access, read and locked for a batch at a time. [`crate::settling`] writes them.
+//! Users' balances and access, read and locked for a batch at a time. [`crate::writing`] writes them.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -7,7 +7,7 @@ use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
 
-use crate::refusals::PROBE_EVERY;
+use crate::refusals::RETRY_EVERY;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -85,7 +85,7 @@ impl Error {
     pub fn outcome(&self) -> Outcome {
         match self {
             Self::Throttled => Outcome::Snooze(Duration::from_secs(1), Reason::new("stripe_throttled", self)),
-            Self::Refused { .. } => Outcome::Snooze(PROBE_EVERY, Reason::new("stripe_key_refused", self)),
+            Self::Refused { .. } => Outcome::Snooze(RETRY_EVERY, Reason::new("stripe_key_refused", self)),
             Self::Unavailable { .. } => Outcome::Retry(Reason::new("stripe_unavailable", self)),
             Self::NotFound => Outcome::Held(oncepaid_core::facts::Unreadable::NotFound.reason()),
             Self::Rejected { .. } => {

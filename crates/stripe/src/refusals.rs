@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Result};
 
-pub(crate) const PROBE_EVERY: Duration = Duration::from_secs(4);
+pub(crate) const RETRY_EVERY: Duration = Duration::from_secs(4);
 
 /// An account and an endpoint: a missing permission or a disconnected account must not stop other calls.
 pub(crate) type Call = (Option<String>, String);
@@ -18,7 +18,7 @@ impl Refusals {
     /// Gives the last refusal again, except to one caller in each interval, who probes.
     pub(crate) fn check(&self, call: &Call) -> Result<()> {
         match self.0.lock().expect("never poisoned").get_mut(call) {
-            Some((since, refusal)) if since.elapsed() < PROBE_EVERY => return Err(refusal.clone()),
+            Some((since, refusal)) if since.elapsed() < RETRY_EVERY => return Err(refusal.clone()),
             Some((since, _)) => *since = Instant::now(),
             None => {}
         }

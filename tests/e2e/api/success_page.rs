@@ -36,7 +36,7 @@ async fn racing_callers_get_the_same_order_before_the_webhook_and_it_is_granted_
     assert_eq!(system.db.column("select key from oncepaid.licenses").await, [order["licenses"][0]["key"].clone()]);
 
     system.deliver(&sale.events).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.credit_entries(&sale.id).await, [100]);
 }
 
@@ -57,7 +57,7 @@ async fn an_unpaid_order_is_read_afresh_and_a_held_one_says_why() {
     let system = System::start(CATALOG).await;
     let sale = system.stripe.checkout(Checkout::of("price_pack").user("u_1").unpaid());
     assert_eq!(fulfill(&system, &sale.id).await.1["status"], "awaiting_payment");
-    system.stripe.settle(&sale.id);
+    system.stripe.clear_debit(&sale.id);
     assert_eq!(fulfill(&system, &sale.id).await.1["status"], "fulfilled");
 
     let unknown_price = system.stripe.checkout(Checkout::of("price_new").user("u_1"));
@@ -76,7 +76,7 @@ async fn made_up_ids_get_404_and_leave_nothing_to_attend_to() {
     assert_eq!(system.stripe.calls("/checkout/sessions"), 0, "a malformed ID costs no Stripe call");
 
     assert_eq!(fulfill(&system, "cs_test_madeup").await.0, 404);
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.db.count("oncepaid.jobs").await + system.db.count("oncepaid.orders").await, 0);
 }
 

@@ -32,7 +32,7 @@ async fn a_bulk_replay_covers_what_it_previewed_and_nothing_later() {
     let later = rejected("cat").await;
     system.db.execute(&reserve("begin end")).await;
     assert_mentions(&console.follow(form.send().await.unwrap()).await, &["Queued a replay of 2 orders"]);
-    system.settle().await;
+    system.until_idle().await;
     for order in &previewed {
         assert_eq!(system.credit_entries(order).await, [100]);
     }
@@ -46,7 +46,7 @@ async fn a_delivery_is_sent_again_and_an_adjustment_is_made_once() {
     let system = System::start(&format!("{PACK}{}", receiver.hook("app", &["order.fulfilled"]))).await;
     let sale = system.buy(Checkout::of("price_pack").user("ann")).await;
     receiver.wait_for_accepted(1).await;
-    system.settle().await;
+    system.until_idle().await;
     let console = Console::open(&system, &[]).await;
 
     let page = console.submit(&format!("/redeliver?id={}", sale.id), &[("hook", "app")]).await;

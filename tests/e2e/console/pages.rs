@@ -35,7 +35,7 @@ async fn a_list_keeps_its_filter_from_page_to_page() {
     let held = held_order(&system, "ann@example.com").await;
     let sales: Vec<_> = (0..55).map(|_| system.stripe.checkout(Checkout::of("price_pack").user("bob"))).collect();
     system.deliver(&sales.iter().map(|sale| sale.event().clone()).collect::<Vec<_>>()).await;
-    system.settle().await;
+    system.until_idle().await;
     let console = Console::open(&system, &[]).await;
 
     let first = console.page("/orders?status=fulfilled&since=1h&reason=").await;

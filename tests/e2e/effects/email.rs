@@ -55,7 +55,7 @@ async fn an_order_gets_one_message_with_its_keys_links_and_amounts() {
 
     system.deliver(&system.stripe.refund(&sale.id).events).await;
     system.wait_for_status(&sale.id, "revoked").await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(mail.messages().len(), 1);
 
     system.cli(&["redeliver", &sale.id, "--yes"]).await.success();
@@ -88,7 +88,7 @@ async fn a_permanent_refusal_or_a_missing_address_holds_that_email_only() {
 
     system.cli(&["redeliver", &mistyped, "--to", "bob@example.com", "--yes"]).await.success();
     assert_mentions(part(&mail.message_to("bob@example.com").await, "text"), &[&mistyped]);
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((mail.messages().len(), system.db.count("oncepaid.jobs").await), (3, 2));
 }
 

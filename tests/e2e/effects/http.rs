@@ -38,7 +38,7 @@ async fn each_attempt_is_signed_with_every_secret_under_one_key_and_its_answer_i
     let order = sell(&system, "ann").await;
 
     receiver.wait_for_accepted(1).await;
-    system.settle().await;
+    system.until_idle().await;
     let calls = receiver.calls();
     for call in &calls {
         assert!(verifies(call, NEW_SECRET) && verifies(call, HOOK_SECRET) && !verifies(call, OTHER_SECRET));
@@ -128,7 +128,7 @@ async fn a_delivery_that_an_operator_has_locked_holds_up_no_other_and_is_not_rep
     let delivered = "select order_id from oncepaid.effects where state = 'delivered'";
     until("the other is recorded", async || system.db.column(delivered).await == [&*other]).await;
     drop(operator);
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(types_about(&receiver, &locked), ["order.fulfilled"]);
 }
 
@@ -173,7 +173,7 @@ async fn redelivery_repeats_the_request_or_gives_it_a_new_key() {
     let first = app.wait_for_accepted(1).await.remove(0);
     sell(&system, "bob").await;
     app.wait_for_accepted(2).await;
-    system.settle().await;
+    system.until_idle().await;
 
     system.cli(&["redeliver", &order, "--hook", "app", "--yes"]).await.success();
     let again = app.wait_for_accepted(3).await.remove(2);
@@ -183,7 +183,7 @@ async fn redelivery_repeats_the_request_or_gives_it_a_new_key() {
     let calls = app.wait_for_accepted(5).await;
     assert_eq!(calls.iter().map(Call::key).collect::<BTreeSet<_>>().len(), 4);
     assert!(calls.iter().all(|call| verifies(call, HOOK_SECRET) && call.json()["id"] == call.key()));
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((crm.calls().len(), system.balance("ann").await), (2, 100));
 }
 
@@ -206,7 +206,7 @@ async fn every_type_gives_sql_and_http_hooks_the_same_json() {
     let stripe = &system.stripe;
     let catch_up = async || {
         system.deliver(&stripe.take_events()).await;
-        system.settle().await;
+        system.until_idle().await;
     };
 
     let order = stripe.checkout(Checkout::of("price_pro").user("ann")).id;

@@ -48,7 +48,7 @@ async fn of_200_buyers_racing_for_50_tickets_150_are_refunded_once_each() {
     system.deliver(&stripe.take_events()[..20]).await;
     let rejected = system.db.value("select id from oncepaid.orders where status = 'rejected'").await;
     system.cli(&["replay", rejected.as_str().unwrap(), "--yes"]).await.success();
-    system.settle().await;
+    system.until_idle().await;
 
     assert_eq!(system.db.count("oncepaid.orders where status = 'fulfilled'").await, 50);
     assert_eq!(system.db.count("oncepaid.orders where status = 'rejected'").await, 150);

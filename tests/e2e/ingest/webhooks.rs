@@ -65,7 +65,7 @@ async fn events_that_are_stored_together_each_keep_their_own_body() {
         drop(stall);
     });
 
-    system.settle().await;
+    system.until_idle().await;
     let told: Vec<Value> = app.calls().iter().map(|call| call.json()["data"].take()).collect();
     assert!(told.len() == 60 && events.iter().all(|event| told.contains(event)));
     assert!(system.db.count("oncepaid.event_bundles where cardinality(event_ids) > 1").await > 0);

@@ -52,6 +52,6 @@ async fn reconcile_finds_one_whose_event_never_came() {
         shop.stripe.credit_note(&sale.invoice.unwrap(), 1000, Repayment::Balance);
     }
     shop.system.cli(&["reconcile", "--yes"]).await.success();
-    shop.system.settle().await;
+    shop.system.until_idle().await;
     assert_eq!(shop.holdings("ann").await, "0 [basic] []");
 }

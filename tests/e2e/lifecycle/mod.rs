@@ -102,7 +102,7 @@ impl Shop {
     /// Delivers all events that Stripe has not sent yet.
     async fn catch_up(&self) {
         self.deliver(Delivery::in_format(self.format)).await;
-        self.system.settle().await;
+        self.system.until_idle().await;
     }
 
     async fn deliver(&self, delivery: Delivery) {

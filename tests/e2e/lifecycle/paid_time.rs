@@ -25,7 +25,7 @@ async fn it_begins_when_the_first_payment_arrives() {
     }
     assert_mentions(&shop.system.cli(&["show", "ann"]).await.stdout, &["no access until its first invoice is paid"]);
 
-    shop.stripe.settle(&pays.id);
+    shop.stripe.clear_debit(&pays.id);
     shop.stripe.fail(&fails.id);
     shop.after(|stripe| stripe.pay_invoice(&declined.id)).await;
     for (user, holdings) in [("ann", PAID), ("bob", NOTHING), ("cy", PAID)] {

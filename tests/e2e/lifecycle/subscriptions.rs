@@ -15,7 +15,7 @@ async fn the_first_invoice_and_its_session_are_one_order_whichever_comes_first()
         for (arrival, sale) in orders.iter().zip(&sales) {
             shop.system.deliver(&sale.events[arrival[turn]..][..1]).await;
         }
-        shop.system.settle().await;
+        shop.system.until_idle().await;
     }
 
     for (arrival, sale) in orders.iter().zip(&sales) {
@@ -109,7 +109,7 @@ async fn a_user_has_trial_credits_once_however_many_trials_they_start() {
     let trial = || shop.stripe.checkout(Checkout::subscription("price_basic").trial().user("ann"));
     let at_once = [(); 6].map(|()| trial());
     shop.deliver(Delivery::unruly(1)).await;
-    shop.system.settle().await;
+    shop.system.until_idle().await;
     at_once.iter().for_each(|sale| drop(shop.stripe.cancel(sale.subscription_id())));
     trial();
     shop.catch_up().await;
@@ -237,7 +237,7 @@ async fn a_stale_read_of_a_subscription_cannot_bring_its_access_back() {
     let bystander = shop.system.buy(Checkout::of("price_pack").user("bob")).await;
     shop.system.wait_for_status(&bystander.id, "fulfilled").await;
     stale_read.open();
-    shop.system.settle().await;
+    shop.system.until_idle().await;
     assert_eq!(shop.holdings("ann").await, "600 [] []");
 }
 
@@ -271,7 +271,7 @@ async fn a_profile_is_right_after_concurrent_purchases_refunds_and_cancellations
         }
     }
     shop.deliver(Delivery::unruly(4)).await;
-    shop.system.settle().await;
+    shop.system.until_idle().await;
 
     assert_eq!(shop.holdings("ann").await, "3650 [api] []");
     assert_eq!(shop.texts("select entitlements::text from profiles").await, [r#"["api"]"#]);
@@ -285,7 +285,7 @@ async fn a_trial_is_granted_though_a_later_trial_invoice_arrives_first() {
     let change = system.stripe.change_plan(sale.subscription_id(), "price_plan", 2, Proration::Now);
     for events in [&change.events, &sale.events] {
         system.deliver(events).await;
-        system.settle().await;
+        system.until_idle().await;
     }
     assert_eq!(system.balance("ann").await, 10);
 }

@@ -17,14 +17,14 @@ async fn it_passes_a_busy_shop_and_finds_each_kind_of_damage() {
         sell(&system, Checkout::subscription("price_metered").item("price_monthly", 1).user("cy"), "fulfilled").await;
     system.db.execute("select oncepaid.spend_credits('cy', 20, 'k'), oncepaid.spend_credits('bob', 30, 'k')").await;
     system.deliver(&system.stripe.renew(member.subscription_id()).events).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.db.count("oncepaid.credit_entries where kind = 'expire'").await, 1);
     json(&system, 0, &["audit"]).await;
     for sale in [&refunded, &member] {
         system.deliver(&system.stripe.refund(sale.charge.as_ref().unwrap()).events).await;
         system.wait_for_status(&sale.id, "revoked").await;
     }
-    system.settle().await;
+    system.until_idle().await;
     json(&system, 0, &["audit"]).await;
 
     system.workers.clear();

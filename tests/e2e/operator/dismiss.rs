@@ -20,7 +20,7 @@ async fn a_dismissed_order_stays_so_until_a_replay_names_it() {
     system.stripe.patch(&sale.id, json!({ "client_reference_id": "ann" }));
     system.deliver(&[system.stripe.emit_about("checkout.session.completed", &sale.id)]).await;
     json(&system, 0, &["replay", "--since", "1h", "--yes", "--wait"]).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.order(&sale.id).await["reason_code"], "dismissed");
     assert_mentions(&system.cli(&["show", &sale.id]).await.stdout, &["ran dismiss: served by hand"]);
 
@@ -68,7 +68,7 @@ async fn a_payment_whose_hook_kept_failing_is_not_fulfilled_after_its_dismissal(
     let config = format!("{CATALOG}[[hook]]\nname = 'serve'\nsql = 'public.serve'\non = ['order.fulfilled']");
     let mut system = System::builder().sql(&hook("raise 'broken';")).config(&config).start().await;
     let delayed = sell(&system, pack("ann").unpaid(), "awaiting_payment").await;
-    system.deliver(&system.stripe.settle(&delayed.id).events).await;
+    system.deliver(&system.stripe.clear_debit(&delayed.id).events).await;
     let sale = system.buy(pack("ann")).await;
     let failing = "(select distinct subject from oncepaid.jobs where failures > 0) failing";
     until("the hook has failed for both", async || system.db.count(failing).await == 2).await;
@@ -79,7 +79,7 @@ async fn a_payment_whose_hook_kept_failing_is_not_fulfilled_after_its_dismissal(
     system.start_worker(&[]).await;
     for id in [&sale.id, &delayed.id] {
         system.deliver(&[system.stripe.emit_about("checkout.session.completed", id)]).await;
-        system.settle().await;
+        system.until_idle().await;
         assert_eq!(system.order(id).await["reason_code"], "dismissed");
     }
     assert_eq!(system.balance("ann").await, 0);
@@ -94,10 +94,10 @@ async fn a_subscription_whose_order_is_dismissed_gives_nothing_until_a_later_pay
     system.stripe.price(Price::one_time("price_setup", 500));
     let sale = sell(&system, Checkout::subscription("price_monthly").item("price_setup", 1).user("ann"), "held").await;
     json(&system, 0, &["dismiss", &sale.id, "--note", "a fraud", "--yes"]).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.entitlements("ann").await, [""; 0]);
 
     system.deliver(&system.stripe.renew(sale.subscription_id()).events).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((system.entitlements("ann").await, system.balance("ann").await), (vec!["member".to_owned()], 10));
 }

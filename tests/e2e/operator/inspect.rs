@@ -15,7 +15,7 @@ async fn show_tells_one_story_from_any_id() {
     system.deliver(&sale.events).await;
     system.deliver(&system.stripe.refund(&sale.id).events).await;
     system.wait_for_status(&sale.id, "revoked").await;
-    system.settle().await;
+    system.until_idle().await;
 
     let key = system.db.value("select key from oncepaid.licenses").await.as_str().unwrap().to_lowercase();
     let (intent, charge) = (sale.payment_intent.as_ref().unwrap(), sale.charge.as_ref().unwrap());
@@ -67,7 +67,7 @@ async fn show_asks_stripe_about_an_order_that_awaits_payment() {
     let system = System::start(CATALOG).await;
     let sale = sell(&system, pack("ann").unpaid(), "awaiting_payment").await;
     assert_eq!(json(&system, 0, &["show", &sale.id]).await["only_at_stripe"], serde_json::json!([]));
-    system.stripe.settle(&sale.id);
+    system.stripe.clear_debit(&sale.id);
     for id in [&sale.id, "ann"] {
         let story = json(&system, 0, &["show", id]).await;
         assert!(each(&story["next_steps"], "command").contains(&&*format!("oncepaid replay {}", sale.id)), "{story}");

@@ -8,6 +8,7 @@ mod frame;
 mod inspect;
 mod redeliver;
 mod replay;
+mod shapes;
 
 use oncepaid_devkit::System;
 use oncepaid_sim::{Checkout, Sale};
@@ -37,7 +38,7 @@ fn pack(user: &str) -> Checkout {
 async fn sell(system: &System, checkout: Checkout, status: &str) -> Sale {
     let sale = system.buy(checkout).await;
     system.wait_for_status(&sale.id, status).await;
-    system.settle().await;
+    system.until_idle().await;
     sale
 }
 

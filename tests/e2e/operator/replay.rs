@@ -13,7 +13,7 @@ async fn replaying_by_every_id_and_selector_grants_nothing_twice() {
     let member = sell(&system, Checkout::subscription("price_monthly").user("ann"), "fulfilled").await;
     let renewal = system.stripe.renew(member.subscription_id());
     system.deliver(&renewal.events).await;
-    system.settle().await;
+    system.until_idle().await;
     let job = system.db.value("select min(job_id) from oncepaid.attempts").await.to_string();
 
     let intent = sale.payment_intent.as_ref().unwrap();
@@ -88,7 +88,7 @@ async fn skipped_orders_and_past_events_meet_a_new_config() {
     system.deliver(&connected.events).await;
     system.wait_for_status(&connected.id, "skipped").await;
     system.deliver(&[system.stripe.emit("payout.paid", json!({ "id": "po_1" }))]).await;
-    system.settle().await;
+    system.until_idle().await;
 
     system.workers.clear();
     system.write_config(&format!("{CATALOG}[[hook]]\nname = 'h'\non = ['stripe:payout.paid']\nsql = 'public.note'"));

@@ -60,7 +60,7 @@ impl Upgrade {
         system.start_worker(&[]).await;
         let unread = "oncepaid.subscription_records where review_at is null or review_at < now()";
         until("each subscription is read", async || system.db.count(unread).await == 0).await;
-        system.settle().await;
+        system.until_idle().await;
     }
 
     async fn views(&self) -> Vec<Vec<Value>> {
@@ -77,7 +77,7 @@ impl Upgrade {
 
     async fn deliver(&self) {
         self.system.deliver(&self.system.stripe.take_events()).await;
-        self.system.settle().await;
+        self.system.until_idle().await;
         self.system.cli(&["audit"]).await.success();
     }
 }

@@ -28,7 +28,7 @@ async fn deliver(system: &System, sales: &[Sale]) {
 }
 
 async fn assert_each_granted_once(system: &System, orders: u64) {
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.db.count("oncepaid.credit_balances where user_id like 'buyer%' and balance = 100").await, orders);
 }
 

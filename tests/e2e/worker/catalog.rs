@@ -54,7 +54,7 @@ async fn an_unknown_item_on_a_later_page_holds_the_whole_order_until_the_catalog
     assert_eq!(system.credit_entries(&held.id).await, [99 * 2 + 5]);
 
     system.cli(&["replay", &served.id, "--yes"]).await.success();
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.credit_entries(&served.id).await, [100], "its terms were frozen");
 }
 

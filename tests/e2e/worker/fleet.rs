@@ -17,7 +17,7 @@ async fn restart_with(system: &mut System, config: &str) {
 async fn an_empty_config_holds_paid_orders_and_leaves_subscriptions_as_they_are() {
     let mut system = System::start(PLAN).await;
     let subscribed = system.buy(Checkout::subscription("price_plan").user("ann")).await;
-    system.settle().await;
+    system.until_idle().await;
 
     restart_with(&mut system, "").await;
     let renewal = system.stripe.renew(subscribed.subscription_id());
@@ -41,7 +41,7 @@ async fn an_empty_config_holds_paid_orders_and_leaves_subscriptions_as_they_are(
 async fn a_refund_waits_while_the_key_is_another_accounts() {
     let mut system = System::start(&format!("{PLAN}{PACK}")).await;
     let sales = [system.buy(pack("ann")).await, system.buy(Checkout::subscription("price_plan").user("ann")).await];
-    system.settle().await;
+    system.until_idle().await;
 
     let other_account = Sim::start().unwrap();
     let other_key = other_account.key().replace("sk_", "rk_");
@@ -50,7 +50,7 @@ async fn a_refund_waits_while_the_key_is_another_accounts() {
     for sale in &sales {
         system.deliver(&system.stripe.refund(&sale.id).events).await;
     }
-    system.settle().await;
+    system.until_idle().await;
     assert_mentions(&system.cli(&["status", "--check"]).await.expect_code(3).stdout, &["STRIPE_SECRET_KEY"]);
 
     system.workers.pop().unwrap().terminate().await;
@@ -71,7 +71,7 @@ async fn in_a_rolling_deploy_only_the_newest_config_plans() {
         system.stripe.checkout(pack("ann"));
     }
     system.stripe.deliver_with(&system.endpoint(), &system.stripe.take_events(), Delivery::unruly(1)).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((system.balance("ann").await, app.accepted().len()), (30 * 101, 60));
     assert_eq!(system.cli(&["status"]).await.stdout.matches("waits, since a newer worker").count(), 2);
 }

@@ -97,9 +97,9 @@ async fn a_stripe_hook_runs_once_for_each_event_or_for_each_object() {
     let sale = stripe.checkout(Checkout::of("price_pack"));
     let events = stripe.take_events();
     system.deliver(&[&events[..], &events[..]].concat()).await;
-    system.settle().await;
+    system.until_idle().await;
     system.cli(&["replay", &balance.id, &sale.event().id, "--yes"]).await.success();
-    system.settle().await;
+    system.until_idle().await;
 
     let counts = system.db.column("select notice ->> 'type' || ' ' || count(*) from told group by notice ->> 'type'");
     let mut counts: Vec<String> = serde_json::from_value(counts.await.into()).unwrap();

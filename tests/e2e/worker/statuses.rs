@@ -37,7 +37,7 @@ async fn each_state_of_a_session_has_its_status_and_only_payment_grants() {
         (session(Checkout::of("price_pack")), "held no_user"),
     ];
     system.deliver(&stripe.take_events()).await;
-    system.settle().await;
+    system.until_idle().await;
 
     for (order, expected) in &table {
         expect(&system, order, expected).await;
@@ -69,10 +69,10 @@ async fn a_payment_that_succeeds_while_an_unpaid_read_is_in_flight_is_fulfilled(
     let stale_read = system.stripe.gate(&sale.id);
     system.deliver(&sale.events).await;
     stale_read.reached().await;
-    system.deliver(&system.stripe.settle(&sale.id).events).await;
+    system.deliver(&system.stripe.clear_debit(&sale.id).events).await;
     stale_read.open();
 
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.credit_entries(&sale.id).await, [100]);
 }
 
@@ -83,7 +83,7 @@ async fn a_payment_that_sends_no_event_is_found_by_the_slow_schedule() {
     expect(&system, &sale.id, "awaiting_payment").await;
     system.wait_for_job("run_at > now() + interval '30 seconds'").await;
 
-    system.stripe.settle(&sale.id);
+    system.stripe.clear_debit(&sale.id);
     system.db.execute("update oncepaid.jobs set run_at = now()").await;
     expect(&system, &sale.id, "fulfilled").await;
     assert_eq!(system.db.count("oncepaid.jobs").await, 0);
@@ -95,10 +95,10 @@ async fn repeated_and_reordered_events_on_three_workers_grant_once() {
     let system = System::builder().config(&config).ingests(2).workers(3).start().await;
     for n in 0..60 {
         let sale = system.stripe.checkout(pack(&format!("u_{}", n % 3)).quantity(2).unpaid());
-        system.stripe.settle(&sale.id);
+        system.stripe.clear_debit(&sale.id);
     }
     system.stripe.deliver_with(&system.endpoint(), &system.stripe.take_events(), Delivery::unruly(11)).await;
-    system.settle().await;
+    system.until_idle().await;
 
     assert_eq!(system.db.column("select balance from oncepaid.credit_balances").await, [4000; 3]);
     assert_eq!(system.db.count("oncepaid.credit_entries").await, 60);
@@ -127,7 +127,7 @@ async fn a_connect_event_is_read_as_its_account_on_every_page_and_replay() {
     system.deliver(&sale.events).await;
     expect(&system, &sale.id, "fulfilled").await;
     system.cli(&["replay", &sale.id, "--yes"]).await.success();
-    system.settle().await;
+    system.until_idle().await;
 
     assert_eq!(system.credit_entries(&sale.id).await, [1200]);
     let about_it = system.stripe.requests().into_iter().filter(|request| request.line.contains(&sale.id));
@@ -143,9 +143,9 @@ async fn what_was_paid_before_the_cutover_waits_for_a_replay_that_names_it() {
     let free_before = system.buy(pack("early").free().paid_at(CUTOVER - 1)).await;
     let at = system.buy(pack("ann").paid_at(CUTOVER)).await;
     let opened_before = system.buy(pack("ann").created(CUTOVER - 600).paid_at(CUTOVER + 1)).await;
-    system.settle().await;
+    system.until_idle().await;
     system.cli(&["replay", "--held", "--yes"]).await.success();
-    system.settle().await;
+    system.until_idle().await;
     for (sale, expected) in [
         (&before, "held before_cutover"),
         (&free_before, "held before_cutover"),
@@ -167,7 +167,7 @@ async fn a_capture_during_the_first_read_is_not_missed() {
     let read = system.stripe.gate(&sale.id);
     system.deliver(&sale.events).await;
     read.reached().await;
-    system.deliver(&system.stripe.settle(&sale.id).events).await;
+    system.deliver(&system.stripe.clear_debit(&sale.id).events).await;
     let handled = "oncepaid.attempts where kind = 'payment_intent'";
     oncepaid_devkit::until("the capture has been handled", async || system.db.count(handled).await > 0).await;
     read.open();
@@ -180,7 +180,7 @@ async fn a_payment_intent_event_costs_a_fulfilled_order_no_read() {
     let sale = system.buy(pack("ann")).await;
     expect(&system, &sale.id, "fulfilled").await;
     system.deliver(&[system.stripe.emit_about("payment_intent.succeeded", &sale.payment_intent.unwrap())]).await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!(system.stripe.requests().len(), 1);
 }
 
@@ -191,12 +191,12 @@ async fn live_subscription_events_under_a_test_key_are_served_once_the_key_is_li
     let sale = live.checkout(Checkout::subscription("price_plan").user("ann"));
     system.deliver(&sale.events).await;
     expect(&system, &sale.id, "held live_event").await;
-    system.settle().await;
+    system.until_idle().await;
 
     system.workers.clear();
     system.start_worker(&[("STRIPE_SECRET_KEY", &live.key())]).await;
     expect(&system, &sale.id, "fulfilled").await;
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((system.db.count("oncepaid.jobs").await, system.db.count("oncepaid.orders").await), (0, 1));
     assert_eq!(system.balance("ann").await, 100);
 }

@@ -43,6 +43,6 @@ async fn an_operators_user_never_replaces_the_one_that_an_order_names() {
     let system = System::start(PACK).await;
     let (named, nameless) = (system.stripe.checkout(pack("ann")), system.stripe.checkout(Checkout::of("price_pack")));
     system.cli(&["replay", &named.id, &nameless.id, "--user", "bob", "--yes"]).await.success();
-    system.settle().await;
+    system.until_idle().await;
     assert_eq!((system.balance("ann").await, system.balance("bob").await), (100, 100));
 }

@@ -25,7 +25,7 @@ async fn a_spend_between_a_workers_read_and_its_write_is_kept() {
         app_transaction.commit().await.unwrap();
 
         expect(&system, &sale.id, "fulfilled").await;
-        system.settle().await;
+        system.until_idle().await;
         assert_eq!((system.balance(user).await, system.credit_entries(&sale.id).await), (balance, vec![100]));
         let told = app.calls().pop().unwrap().json();
         assert_eq!(told["data"], json!({"id": user, "version": version, "entitlements": ["pro"]}));

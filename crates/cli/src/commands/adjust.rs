@@ -1,7 +1,7 @@
 //! `oncepaid adjust`: gives or takes a user's credits.
 
 use anyhow::Result;
-use oncepaid_engine::operator::{Adjusted, Adjustment};
+use oncepaid_operator::{Adjusted, Adjustment};
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::pace::Report;

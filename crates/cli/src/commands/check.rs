@@ -1,7 +1,7 @@
 //! `oncepaid check`: probes a Stripe webhook endpoint, oncepaid's or any other of yours.
 
 use anyhow::{Result, bail};
-use oncepaid_engine::operator::{Finding, Operator, Probe};
+use oncepaid_operator::{EndpointCheck, Finding, Operator};
 use oncepaid_service::settings::{DatabaseArgs, secret, split_secrets};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -31,8 +31,8 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         bail!(WrongCall("--signed needs the endpoint's signing secret in STRIPE_WEBHOOK_SECRET".into()));
     }
     let spinner = output.spinner("Probing");
-    let Probe { mut findings, recorded_event, .. } =
-        Probe::run(&args.url, secret.as_ref().filter(|_| args.signed)).await?;
+    let EndpointCheck { mut findings, recorded_event, .. } =
+        EndpointCheck::run(&args.url, secret.as_ref().filter(|_| args.signed)).await?;
 
     if let Some(event_id) = recorded_event {
         findings.extend(trace(args.database_url, &event_id).await.unwrap_or_else(|error| {
@@ -48,5 +48,5 @@ async fn trace(database_url: Option<SecretString>, event_id: &str) -> Result<Vec
     let Some(database_url) = database_url else { bail!("DATABASE_URL is not set") };
     let db = connect::database(&DatabaseArgs { database_url })?;
     db.check().await?;
-    Operator::new(db, None, String::new()).trace_probe(event_id).await
+    Operator::new(db, None, String::new()).follow_checked_event(event_id).await
 }

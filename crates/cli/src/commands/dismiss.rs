@@ -1,7 +1,7 @@
 //! `oncepaid dismiss`: says that an order or job needs no more attention.
 
 use anyhow::Result;
-use oncepaid_engine::operator::Dismissal;
+use oncepaid_operator::Dismissal;
 
 use super::pace::Report;
 use crate::connect::Connect;

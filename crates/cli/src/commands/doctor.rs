@@ -1,7 +1,7 @@
 //! `oncepaid doctor`: checks the settings, and gives the fix for each fault.
 
 use anyhow::{Context, Result};
-use oncepaid_engine::operator::Doctor;
+use oncepaid_operator::Doctor;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, secret};
 use secrecy::SecretString;
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
-use oncepaid_engine::operator::GoingLive;
+use oncepaid_operator::GoingLive;
 
 use super::pace::Report;
 use crate::connect::Connect;

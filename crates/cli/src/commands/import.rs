@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use oncepaid_engine::operator::import::{Changes, Columns, Contents, Sheet};
+use oncepaid_operator::import::{Changes, Columns, Contents, Sheet};
 use serde::Serialize;
 
 use crate::connect::Connect;

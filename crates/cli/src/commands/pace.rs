@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use oncepaid_engine::operator::{Dispatched, Operator, Settled};
+use oncepaid_operator::{Dispatched, Operator, Outcomes};
 use serde::Serialize;
 
 use crate::exit::Verdict;
@@ -30,7 +30,7 @@ pub struct Report<T> {
     pub result: T,
     /// With `--wait`.
     #[serde(flatten)]
-    pub settled: Option<Settled>,
+    pub settled: Option<Outcomes>,
 }
 
 impl Pace {
@@ -47,7 +47,7 @@ impl Pace {
         let mut settled = None;
         if let Some(limit) = self.wait {
             let bar = output.progress("Waiting for workers", Some(dispatched.job_ids.len() as u64));
-            settled = Some(operator.settle(&dispatched.job_ids, limit, |tried| bar.set_position(tried)).await?);
+            settled = Some(operator.await_jobs(&dispatched.job_ids, limit, |tried| bar.set_position(tried)).await?);
         }
         let report = Report { dry_run: false, result, settled };
         output.result(&report, |text| {
@@ -60,7 +60,7 @@ impl Pace {
     }
 }
 
-fn describe(text: &mut Text, settled: &Settled) {
+fn describe(text: &mut Text, settled: &Outcomes) {
     let unfinished = (settled.unfinished > 0).then(|| ["still waiting".to_owned(), settled.unfinished.to_string()]);
     let tried = settled.outcomes.iter().map(|(outcome, jobs)| [outcome.clone(), jobs.to_string()]);
     text.table(["outcome", "jobs"], tried.chain(unfinished));

@@ -1,7 +1,7 @@
 //! `oncepaid redeliver`: sends past HTTP deliveries and emails again.
 
 use anyhow::Result;
-use oncepaid_engine::operator::{Redelivered, Redelivery};
+use oncepaid_operator::{Redelivered, Redelivery};
 
 use super::pace::{Pace, Report};
 use crate::connect::Connect;

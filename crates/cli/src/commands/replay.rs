@@ -1,7 +1,7 @@
 //! `oncepaid replay`: sends orders through the pipeline again.
 
 use anyhow::Result;
-use oncepaid_engine::operator::{Preview, Replay, Scope, Selection};
+use oncepaid_operator::{Preview, Replay, Scope, Selection};
 use serde::Serialize;
 
 use super::pace::{Pace, Report};

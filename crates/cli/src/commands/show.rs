@@ -1,8 +1,8 @@
 //! `oncepaid show`: one story, from any ID.
 
 use anyhow::Result;
-use oncepaid_engine::operator::{Refusal, Story};
 use oncepaid_engine::settings::StripeArgs;
+use oncepaid_operator::{Refusal, Story};
 use oncepaid_store::operator::orders::Order;
 
 use super::orders::{amount, order_table};

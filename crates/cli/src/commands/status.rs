@@ -1,7 +1,7 @@
 //! `oncepaid status`: the workers, the backlog and what needs attention.
 
 use anyhow::Result;
-use oncepaid_engine::operator::Status;
+use oncepaid_operator::Status;
 use oncepaid_store::operator::overview::Trouble;
 
 use crate::connect::Connect;

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use oncepaid_engine::operator::Operator;
+use oncepaid_operator::Operator;
 use oncepaid_store::operator::overview::Activity;
 use serde::Serialize;
 use tokio::sync::watch;

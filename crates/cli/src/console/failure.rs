@@ -3,7 +3,7 @@
 use actix_web::http::StatusCode;
 use actix_web::{HttpResponse, ResponseError};
 use minijinja::context;
-use oncepaid_engine::operator::Refusal;
+use oncepaid_operator::Refusal;
 
 use super::view;
 use crate::connect::explain;

@@ -3,7 +3,7 @@
 use actix_web::HttpRequest;
 use minijinja::Value;
 use oncepaid_core::text::storable;
-use oncepaid_engine::operator::Refusal;
+use oncepaid_operator::Refusal;
 use oncepaid_store::operator::Period;
 
 use crate::terminal::time;

@@ -16,7 +16,7 @@ use std::net::TcpListener;
 use actix_web::dev::Server;
 use actix_web::{App, HttpServer, middleware, web};
 use anyhow::Result;
-use oncepaid_engine::operator::Operator;
+use oncepaid_operator::Operator;
 
 pub use guard::Guard;
 

@@ -1,7 +1,7 @@
 //! The report that `audit`, `doctor` and `check` end with.
 
 use anyhow::Result;
-use oncepaid_engine::operator::{Finding, Level};
+use oncepaid_operator::{Finding, Level};
 use serde::Serialize;
 
 use super::{Output, count};

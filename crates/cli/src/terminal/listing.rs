@@ -1,7 +1,7 @@
 //! What the commands that list things share: a page for people, or every ID for a pipe.
 
 use anyhow::Result;
-use oncepaid_engine::operator::Page;
+use oncepaid_operator::Page;
 use serde::Serialize;
 
 use super::{Output, Text};

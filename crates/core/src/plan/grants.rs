@@ -9,7 +9,7 @@ use crate::wallet::{Action, Move, Origin};
 
 /// An order or a subscription, as a source of access.
 #[derive(Clone, Copy, PartialEq)]
-struct Holding<'a> {
+struct Grantor<'a> {
     source_id: &'a str,
     order_id: Option<&'a str>,
     user_id: Option<&'a str>,
@@ -17,7 +17,7 @@ struct Holding<'a> {
     standing: Standing,
 }
 
-impl<'a> Holding<'a> {
+impl<'a> Grantor<'a> {
     fn of_order(order: &'a Order) -> Option<Self> {
         Some(Self {
             source_id: &order.id,
@@ -38,8 +38,8 @@ impl<'a> Holding<'a> {
         })
     }
 
-    fn live(holding: Option<Self>) -> BTreeSet<&'a String> {
-        holding.iter().filter(|it| it.standing == Standing::Active).flat_map(|it| &it.access.entitlements).collect()
+    fn live(grantor: Option<Self>) -> BTreeSet<&'a String> {
+        grantor.iter().filter(|it| it.standing == Standing::Active).flat_map(|it| &it.access.entitlements).collect()
     }
 
     fn licenses(self) -> impl Iterator<Item = License> {
@@ -64,7 +64,7 @@ pub(super) fn follow(
     if let Some((order, user_id)) = order.and_then(|order| Some((order, order.user_id.as_ref()?))) {
         changes.moves.extend(credits(prior, order).into_iter().map(|action| Move { user_id: user_id.clone(), action }));
     }
-    access(prior.and_then(Holding::of_order), order.and_then(Holding::of_order), changes);
+    access(prior.and_then(Grantor::of_order), order.and_then(Grantor::of_order), changes);
     if let Some((next, facts)) = subscription.zip(inputs.facts.subscription.as_ref()) {
         // After the credits, so that unused time comes out of the last period's before those expire.
         if let Some(user_id) = next.user_id.clone().filter(|_| next.adopted) {
@@ -75,7 +75,7 @@ pub(super) fn follow(
 }
 
 pub(super) fn subscription_access(prior: Option<&Subscription>, next: &Subscription, changes: &mut Changes) {
-    access(prior.and_then(Holding::of_subscription), Holding::of_subscription(next), changes);
+    access(prior.and_then(Grantor::of_subscription), Grantor::of_subscription(next), changes);
 }
 
 /// Ends an order's grants, and forgives what was spent of them.
@@ -84,7 +84,7 @@ pub(super) fn write_off(prior: &Order, order: &Order, changes: &mut Changes) {
         let action = Action::WriteOff { origin: origin(prior), withheld: terms.gross_credits() - given };
         changes.moves.push(Move { user_id: user_id.clone(), action });
     }
-    access(Holding::of_order(prior), Holding::of_order(order), changes);
+    access(Grantor::of_order(prior), Grantor::of_order(order), changes);
 }
 
 fn origin(order: &Order) -> Origin {
@@ -108,17 +108,17 @@ fn credits(prior: Option<&Order>, order: &Order) -> Vec<Action> {
     }
 }
 
-fn access(before: Option<Holding>, after: Option<Holding>, changes: &mut Changes) {
+fn access(before: Option<Grantor>, after: Option<Grantor>, changes: &mut Changes) {
     let Some(source) = after.or(before).filter(|_| before != after) else { return };
     let kept: HashSet<&str> =
         after.iter().flat_map(|it| &it.access.licenses).map(|license| license.key.as_str()).collect();
-    let dropped = before.into_iter().flat_map(Holding::licenses).filter(|license| !kept.contains(license.key.as_str()));
+    let dropped = before.into_iter().flat_map(Grantor::licenses).filter(|license| !kept.contains(license.key.as_str()));
     let licenses: Vec<_> = dropped
         .map(|license| License { status: Standing::Revoked, ..license })
-        .chain(after.into_iter().flat_map(Holding::licenses))
+        .chain(after.into_iter().flat_map(Grantor::licenses))
         .collect();
 
-    let (had, has) = (Holding::live(before), Holding::live(after));
+    let (had, has) = (Grantor::live(before), Grantor::live(after));
     if let Some(user_id) = source.user_id.filter(|_| had != has || !licenses.is_empty()) {
         let names = |from: &BTreeSet<&String>, less| from.difference(less).map(|&name| name.clone()).collect();
         let (gained, lost) = (names(&has, &had), names(&had, &has));

@@ -190,7 +190,7 @@ impl Subscriber {
         let (bill, is_paid) = (&self.bills[index], self.rng.random_bool(0.7));
         match (index, is_paid) {
             _ if self.invoice(bill)["status"] == "draft" => self.stripe.finalize_invoice(&bill.invoice),
-            (0, true) => self.stripe.settle(&self.session),
+            (0, true) => self.stripe.clear_debit(&self.session),
             (0, false) => self.stripe.fail(&self.session),
             (_, true) => self.stripe.pay_invoice(&bill.invoice),
             (_, false) => self.stripe.void_invoice(&bill.invoice),

@@ -78,9 +78,9 @@ impl System {
     }
 
     /// Waits until no job is running or due within five seconds. Held jobs and slow schedules do not count.
-    pub async fn settle(&self) {
-        let is_settled = async || self.db.count("oncepaid.jobs where run_at < now() + interval '5 seconds'").await == 0;
-        if let Err(error) = try_until(PATIENCE, "no job is due", is_settled).await {
+    pub async fn until_idle(&self) {
+        let is_idle = async || self.db.count("oncepaid.jobs where run_at < now() + interval '5 seconds'").await == 0;
+        if let Err(error) = try_until(PATIENCE, "no job is due", is_idle).await {
             panic!("{error}\njobs: {:#}", Value::from(self.jobs().await));
         }
     }

@@ -3,18 +3,29 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
+use oncepaid_core::config::Hook;
 use oncepaid_core::facts::Facts;
 use oncepaid_core::notice::UserData;
 use oncepaid_core::{
-    Changes, Lane, NewJob, Outbox, Recorded, Request, Source, StripeEvent, Wallets, likely_user, plan,
+    Changes, Lane, NewJob, Outbox, Recorded, Request, Rules, Source, StripeEvent, Wallets, likely_user, plan,
 };
 use oncepaid_service::crash;
-use oncepaid_store::settling::{self, Grants, Records, Settled};
-use oncepaid_store::{Error, PgConnection, hooks, orders, wallets};
+use oncepaid_store::writing::{self, Grants, Records, Written};
+use oncepaid_store::{Db, Error, PgConnection, hooks, orders, wallets};
 
 use super::{Step, Unit};
 use crate::lease::Lease;
-use crate::worker::Context;
+
+/// What a batch is planned by, and written through.
+pub struct Writer {
+    /// For short statements: claims, leases, the budget. A slow SQL hook cannot use up these connections.
+    pub db: Db,
+    /// For the transactions that write orders.
+    pub writing_db: Db,
+    pub rules: Rules,
+    pub sql_hooks: Vec<(Hook, hooks::Function)>,
+    pub key_is_live: bool,
+}
 
 pub(super) enum Failure {
     Database(Error),
@@ -43,7 +54,7 @@ pub(super) struct Reading<'a> {
 }
 
 pub(super) struct Batch<'a> {
-    pub context: &'a Context,
+    pub writer: &'a Writer,
     pub lease: &'a Lease,
     pub units: &'a [(Unit, Step)],
     pub readings: Vec<Reading<'a>>,
@@ -58,7 +69,7 @@ pub(super) struct Applied {
 }
 
 impl<'a> Batch<'a> {
-    pub fn new(context: &'a Context, lease: &'a Lease, units: &'a [(Unit, Step)], rejection: Option<String>) -> Self {
+    pub fn new(writer: &'a Writer, lease: &'a Lease, units: &'a [(Unit, Step)], rejection: Option<String>) -> Self {
         let (mut readings, mut events) = (Vec::new(), Vec::new());
         for (unit, step) in units {
             match step {
@@ -70,21 +81,21 @@ impl<'a> Batch<'a> {
                 _ => {}
             }
         }
-        Self { context, lease, units, readings, events }
+        Self { writer, lease, units, readings, events }
     }
 
     /// Whether it writes in a single statement, which needs no transaction around it.
     pub fn is_one_write(&self) -> bool {
         self.events.is_empty()
-            && (self.readings.is_empty() || self.context.sql_hooks.is_empty())
+            && (self.readings.is_empty() || self.writer.sql_hooks.is_empty())
             && self.units.iter().all(|(_, step)| step.is_done())
     }
 
     /// Releases the claims, finishes the jobs that are done, and writes the grants and what they must tell.
     pub async fn apply(&self, db: &mut PgConnection, lock_users: bool) -> Result<Applied, Failure> {
-        let (context, rules, now) = (self.context, &self.context.rules, Utc::now());
+        let (writer, rules, now) = (self.writer, &self.writer.rules, Utc::now());
         let mut outbox = Outbox::new(&rules.config, &rules.keys, now);
-        tell_events(db, context, &self.events, &mut outbox).await?;
+        tell_events(db, writer, &self.events, &mut outbox).await?;
 
         let (recorded, likely_wallets) = self.recall(db).await?;
         let planned = self.readings.iter().zip(&recorded);
@@ -105,7 +116,7 @@ impl<'a> Batch<'a> {
         let follow_ups = self.follow_ups(&changes, &outbox);
         let ids =
             self.write(db, &records, &Grants { wallets, effects: &outbox.effects, new_jobs: &follow_ups }).await?;
-        call_hooks(db, context, &outbox).await?;
+        call_hooks(db, writer, &outbox).await?;
         let due = follow_ups.into_iter().zip(ids).filter(|(job, _)| job.delay_secs == 0.0);
         Ok(Applied { changes, due: due.map(|(job, id)| (job.lane, id)).collect() })
     }
@@ -116,7 +127,7 @@ impl<'a> Batch<'a> {
         if self.readings.is_empty() {
             return Ok(Default::default());
         }
-        let config = &self.context.rules.config;
+        let config = &self.writer.rules.config;
         let (facts, users): (Vec<_>, Vec<_>) =
             self.readings.iter().map(|it| (it.facts, likely_user(it.facts, &it.request, config))).collect();
         orders::recorded(db, &facts, &users).await
@@ -131,7 +142,7 @@ impl<'a> Batch<'a> {
     ) -> Result<Wallets, Error> {
         let moves = || changes.iter().flat_map(|it| &it.moves);
         // A notice carries its order's user, even when nothing moves.
-        let has_hooks = !self.context.rules.config.hooks.is_empty();
+        let has_hooks = !self.writer.rules.config.hooks.is_empty();
         let told = changes.iter().flat_map(|it| &it.order).filter(|change| has_hooks && !change.notices.is_empty());
         let user_ids =
             moves().map(|it| it.user_id.as_str()).chain(told.filter_map(|change| change.order.user_id.as_deref()));
@@ -165,8 +176,8 @@ impl<'a> Batch<'a> {
         let done = self.units.iter().filter(|(_, step)| step.is_done());
         Records {
             token: self.lease.token,
-            config_digest: &self.context.rules.digest,
-            key_is_live: self.context.stripe.is_live(),
+            config_digest: &self.writer.rules.digest,
+            key_is_live: self.writer.key_is_live,
             subjects,
             done_jobs: done.flat_map(|(unit, _)| unit.job_ids()).collect(),
             changes,
@@ -183,13 +194,13 @@ impl<'a> Batch<'a> {
         if !self.readings.is_empty() {
             crash::point("before_order_write");
         }
-        match settling::write(db, records, grants).await? {
-            Settled::Written(ids) => Ok(ids),
-            Settled::Superseded => Err(Failure::Superseded),
-            Settled::WalletChanged => Err(Failure::WalletChanged),
-            Settled::Fenced { still_held } => {
+        match writing::write(db, records, grants).await? {
+            Written::Committed(ids) => Ok(ids),
+            Written::Superseded => Err(Failure::Superseded),
+            Written::WalletChanged => Err(Failure::WalletChanged),
+            Written::Fenced { still_claimed } => {
                 let is_lost =
-                    |subject: &String| !self.lease.claims_of(subject).iter().all(|it| still_held.contains(it));
+                    |subject: &String| !self.lease.claims_of(subject).iter().all(|it| still_claimed.contains(it));
                 Err(Failure::Fenced(
                     self.units.iter().map(|(unit, _)| unit.subject.id.clone()).filter(is_lost).collect(),
                 ))
@@ -211,13 +222,13 @@ fn move_and_tell(changes: &Changes, recorded: &Recorded, wallets: &mut Wallets, 
 
 async fn tell_events<'a>(
     transaction: &mut PgConnection,
-    context: &'a Context,
+    writer: &'a Writer,
     events: &[&StripeEvent],
     outbox: &mut Outbox<'a>,
 ) -> Result<(), Error> {
     let mut wanted = Vec::new();
     for &event in events {
-        let hooks = context.rules.config.hooks.iter().filter(|hook| hook.on.contains(&event.notice_type));
+        let hooks = writer.rules.config.hooks.iter().filter(|hook| hook.on.contains(&event.notice_type));
         wanted.extend(hooks.map(|hook| (outbox.event_key(hook, event), hook, event)));
     }
     if wanted.is_empty() {
@@ -234,12 +245,12 @@ async fn tell_events<'a>(
 }
 
 /// Last in the transaction, so that a hook sees the order's grants in the public views.
-async fn call_hooks(transaction: &mut PgConnection, context: &Context, outbox: &Outbox<'_>) -> Result<(), Failure> {
+async fn call_hooks(transaction: &mut PgConnection, writer: &Writer, outbox: &Outbox<'_>) -> Result<(), Failure> {
     let mut notices = BTreeMap::<&str, Vec<&str>>::new();
     for (name, notice) in &outbox.sql_calls {
         notices.entry(name).or_default().push(notice);
     }
-    for (hook, function) in &context.sql_hooks {
+    for (hook, function) in &writer.sql_hooks {
         if let Some(notices) = notices.get(hook.name.as_str()) {
             let called = hooks::call(transaction, function, notices, hook.timeout).await;
             called.map_err(|error| Failure::Hook { name: hook.name.clone(), error })?;

@@ -19,7 +19,7 @@ pub(super) fn is_wanted(config: &Config, unit: &Unit) -> bool {
 
 /// An event that names a subject gets a second job for its hooks, so that neither can hold up the other.
 /// Adding it twice is harmless.
-pub(crate) fn hook_jobs(config: &Config, units: &[Unit]) -> Vec<NewJob> {
+pub fn hook_jobs(config: &Config, units: &[Unit]) -> Vec<NewJob> {
     let fresh = units.iter().flat_map(|unit| &unit.jobs).filter(|job| !job.tried).map(|job| &job.spec);
     fresh
         .filter(|job| job.subject.kind != Kind::Event && has_hook(config, job))

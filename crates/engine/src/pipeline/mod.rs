@@ -2,91 +2,14 @@
 
 mod apply;
 mod events;
+mod finish;
 mod observe;
 mod preview;
-mod report;
-mod settle;
+mod unit;
 
-use std::collections::BTreeMap;
-use std::time::Instant;
-
-use oncepaid_core::facts::Facts;
-use oncepaid_core::{Job, NewJob, Outcome, Reason, Request, Subject};
-
-pub(crate) use events::hook_jobs;
-pub(crate) use observe::Observer;
+pub use apply::Writer;
+pub use events::hook_jobs;
+pub use finish::{Ended, Witness, finish};
+pub use observe::Observer;
 pub use preview::{Preview, preview};
-pub(crate) use settle::settle;
-
-/// One claimed subject, and all the jobs that it had when it was claimed.
-pub(crate) struct Unit {
-    pub subject: Subject,
-    pub jobs: Vec<Job>,
-    pub request: Request,
-    pub taken_at: Instant,
-}
-
-impl Unit {
-    pub fn group(mut jobs: Vec<Job>) -> Vec<Self> {
-        jobs.sort_by_key(|job| job.id);
-        let mut by_subject = BTreeMap::<String, Vec<Job>>::new();
-        for job in jobs {
-            by_subject.entry(job.spec.subject.id.clone()).or_default().push(job);
-        }
-        let unit = |jobs: Vec<Job>| Self {
-            subject: jobs[0].spec.subject.clone(),
-            request: Request::of(jobs.iter().map(|job| &job.spec)),
-            jobs,
-            taken_at: Instant::now(),
-        };
-        by_subject.into_values().map(unit).collect()
-    }
-
-    pub fn specs(&self) -> impl Iterator<Item = &NewJob> {
-        self.jobs.iter().map(|job| &job.spec)
-    }
-
-    pub fn job_ids(&self) -> Vec<i64> {
-        self.jobs.iter().map(|job| job.id).collect()
-    }
-
-    pub fn event_id(&self) -> Option<&str> {
-        self.specs().find_map(|job| job.event_id.as_deref())
-    }
-}
-
-/// What the work on a subject came to, before anything is written.
-pub(crate) enum Step {
-    /// Plan from these facts, and apply the changes.
-    Apply(Box<Facts>),
-    /// Tell the `stripe:` hooks.
-    Announce(Box<oncepaid_core::StripeEvent>),
-    /// The jobs are really about another subject.
-    Redirect(Subject),
-    /// A success page asked about a session that does not exist.
-    Forget,
-    End(Outcome),
-}
-
-impl Step {
-    pub fn is_done(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Announce(_) | Self::End(Outcome::Done))
-    }
-
-    pub fn panicked() -> Self {
-        let text = "oncepaid failed on this job; the worker's log has the panic. Please report it.";
-        Self::End(Outcome::Retry(Reason::new("panic", text)))
-    }
-}
-
-impl From<oncepaid_stripe::Error> for Step {
-    fn from(error: oncepaid_stripe::Error) -> Self {
-        Self::End(error.outcome())
-    }
-}
-
-impl From<oncepaid_store::Error> for Step {
-    fn from(error: oncepaid_store::Error) -> Self {
-        Self::End(Outcome::Retry(Reason::new("database", error)))
-    }
-}
+pub use unit::{Step, Unit};

@@ -19,7 +19,7 @@ const OPEN_CHECKOUT_LAG_SECS: i64 = 30;
 /// An early end travels as the error, so that `?` can carry it.
 type Reading<T> = Result<T, Step>;
 
-pub(crate) struct Observer<'a> {
+pub struct Observer<'a> {
     pub db: &'a Db,
     /// Already set to the unit's account.
     pub stripe: Client,

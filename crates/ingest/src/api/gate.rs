@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use oncepaid_service::{logging::Throttle, settings::DatabaseArgs};
+use oncepaid_service::{Throttle, settings::DatabaseArgs};
 use oncepaid_store::{Db, Error, Purpose};
 use tokio::{runtime::Handle, sync::Semaphore};
 

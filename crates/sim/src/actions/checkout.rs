@@ -76,7 +76,7 @@ impl Sim {
     }
 
     /// An unpaid session's money arrives.
-    pub fn settle(&self, session: &str) -> Change {
+    pub fn clear_debit(&self, session: &str) -> Change {
         self.act_on(Kind::Session, session, |world, index, now| {
             let Session { payment, invoice, ref spec, .. } = world.sessions[index];
             let (payment, method) = (payment.expect("only a session with a payment settles"), spec.method);
@@ -99,7 +99,7 @@ impl Sim {
             let payment = world.sessions[index].payment.expect("only a session with a payment is captured");
             world.payments[payment].released = world.payments[payment].amount - amount;
         });
-        self.settle(session)
+        self.clear_debit(session)
     }
 
     /// An unpaid session's payment fails. The session stays complete and unpaid, and a subscription `active`.

@@ -62,7 +62,7 @@ pub struct History {
 }
 
 enum Step {
-    Settle(String),
+    ClearDebit(String),
     Refund(String),
     FailRefund { order: String, refund: String },
     Renew(String),
@@ -175,7 +175,7 @@ impl Shop {
         let id = self.stripe.checkout(if story < 12 { checkout.unpaid() } else { checkout }).id;
         self.history.orders.insert(id.clone(), order);
         match story {
-            0..12 => self.later(Step::Settle(id)),
+            0..12 => self.later(Step::ClearDebit(id)),
             12..24 => self.later(Step::Refund(id)),
             _ => _ = self.finished.insert(id),
         }
@@ -192,8 +192,8 @@ impl Shop {
 
     fn take(&mut self, step: Step) {
         match step {
-            Step::Settle(order) if self.rng.random_bool(0.8) => drop(self.stripe.settle(&order)),
-            Step::Settle(order) => {
+            Step::ClearDebit(order) if self.rng.random_bool(0.8) => drop(self.stripe.clear_debit(&order)),
+            Step::ClearDebit(order) => {
                 self.stripe.fail(&order);
                 self.order(&order).status = "payment_failed";
             }

@@ -62,7 +62,7 @@ async fn delayed_payment(system: &System) -> String {
     let sale = system.buy(Checkout::of("price_pack").user("u_2").unpaid()).await;
     tell_when(system, &sale.id, "awaiting_payment", "u_2").await;
     println!("   The money arrives.");
-    system.deliver(&system.stripe.settle(&sale.id).events).await;
+    system.deliver(&system.stripe.clear_debit(&sale.id).events).await;
     tell_when(system, &sale.id, "fulfilled", "u_2").await;
     sale.id
 }
@@ -91,7 +91,7 @@ async fn upgrade_and_renewal(system: &System) -> [String; 3] {
     stripe.price(Price::monthly("price_pro", 3000));
     let tell = async |order: &str| {
         tell_when(system, order, "fulfilled", "u_4").await;
-        system.settle().await;
+        system.until_idle().await;
         println!("   Their access: {}.", system.entitlements("u_4").await.join(", "));
     };
 

@@ -33,7 +33,7 @@ async fn the_binaries_give_what_was_paid_for() {
         subscribers.iter_mut().for_each(Subscriber::step);
         shop.deliver_unruly(step).await;
     }
-    shop.system.settle().await;
+    shop.system.until_idle().await;
 
     for subscriber @ Subscriber { user, .. } in &subscribers {
         let (credits, entitlements) = (shop.system.balance(user).await, shop.system.entitlements(user).await);

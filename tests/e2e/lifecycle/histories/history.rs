@@ -180,7 +180,7 @@ impl History {
             return Some(format!("fail {id}"));
         }
         if id.starts_with("cs_") {
-            self.stripe.settle(&id)
+            self.stripe.clear_debit(&id)
         } else {
             self.stripe.pay_invoice(&id)
         };

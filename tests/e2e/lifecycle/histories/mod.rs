@@ -63,7 +63,7 @@ async fn the_binaries_agree_with_the_model() {
         histories.iter_mut().for_each(History::step);
         shop.deliver_unruly(step).await;
     }
-    shop.system.settle().await;
+    shop.system.until_idle().await;
 
     for history in &histories {
         let mut seen = HashMap::new();

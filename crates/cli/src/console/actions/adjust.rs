@@ -3,7 +3,7 @@
 use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
-use oncepaid_engine::operator::{Adjustment, Refusal};
+use oncepaid_operator::{Adjustment, Refusal};
 use rand::distr::{Alphanumeric, SampleString};
 
 use super::Action;

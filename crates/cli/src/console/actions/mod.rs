@@ -11,7 +11,7 @@ use actix_web::http::StatusCode;
 use actix_web::web::{self, ServiceConfig};
 use anyhow::Result;
 use minijinja::{Value, context};
-use oncepaid_engine::operator::{Dispatched, Operator, Refusal};
+use oncepaid_operator::{Dispatched, Operator, Refusal};
 
 use super::failure::Answer;
 use super::fields::Fields;
@@ -98,7 +98,7 @@ async fn conclude(operator: &Operator, headline: String, dispatched: Dispatched)
     if dispatched.job_ids.len() > MAX_AWAITED || !notice.warnings.is_empty() {
         return Ok(notice);
     }
-    let settled = operator.settle(&dispatched.job_ids, WAIT_FOR_WORKERS, |_| {}).await?;
+    let settled = operator.await_jobs(&dispatched.job_ids, WAIT_FOR_WORKERS, |_| {}).await?;
     let outcomes = settled.outcomes.iter().map(|(outcome, jobs)| format!("{jobs} {}", outcome.replace('_', " ")));
     let unfinished = (settled.unfinished > 0).then(|| format!("{} still waiting", count(settled.unfinished, "job")));
     let outcomes = outcomes.chain(unfinished).collect::<Vec<_>>().join(", ");

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
-use oncepaid_engine::operator::Redelivery;
+use oncepaid_operator::Redelivery;
 
 use super::{Action, conclude};
 use crate::console::notices::Notice;

@@ -4,7 +4,7 @@ use anyhow::Result;
 use chrono::Utc;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
-use oncepaid_engine::operator::{self, Change, Selection};
+use oncepaid_operator::{Change, Selection};
 
 use super::{Action, conclude};
 use crate::console::fields::Fields;
@@ -17,12 +17,12 @@ const PREVIEWED: usize = 25;
 
 pub struct Replay;
 
-fn request(fields: &Fields) -> Result<operator::Replay> {
+fn request(fields: &Fields) -> Result<oncepaid_operator::Replay> {
     let [queued, held] = ["queued", "held"].map(|state| fields.get("state") == Some(state));
     let selection =
         Selection { queued, held, reason_code: fields.owned("reason"), period: fields.period()?, skipped: false };
     let (user, note) = (fields.owned("user"), fields.owned("note"));
-    Ok(operator::Replay { ids: fields.all("id"), selection, user, note, ..Default::default() })
+    Ok(oncepaid_operator::Replay { ids: fields.all("id"), selection, user, note, ..Default::default() })
 }
 
 impl Action for Replay {

@@ -2,7 +2,7 @@
 
 use minijinja::context;
 use minijinja::value::Serde;
-use oncepaid_engine::operator::Refusal;
+use oncepaid_operator::Refusal;
 use oncepaid_store::operator::{jobs, orders};
 
 use crate::console::activity::SPANS;

@@ -2,7 +2,7 @@
 
 use minijinja::context;
 use minijinja::value::Serde;
-use oncepaid_engine::operator::Story;
+use oncepaid_operator::Story;
 
 use crate::console::failure::{Answer, Failure};
 use crate::console::links;

@@ -21,7 +21,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const SESSION_TIMEOUT: Duration = Duration::from_secs(60);
 const QUIT_TIMEOUT: Duration = Duration::from_secs(1);
 /// Servers ban a client that keeps failing to log in, so a backlog tries no more often than one email would.
-const LOGIN_PROBE_EVERY: Duration = Duration::from_secs(10);
+const LOGIN_RETRY_EVERY: Duration = Duration::from_secs(10);
 /// What a server answers to a message when it wants a login, or another one.
 const LOGIN_STATUSES: [u16; 4] = [530, 534, 535, 538];
 
@@ -80,7 +80,7 @@ impl Relay {
     /// Gives the last refusal again, except to one caller in each interval, who probes.
     fn wait_out_refused_login(&self) -> Result<(), Sent> {
         if let Some((since, reason)) = &mut *self.refused_login.lock().expect("never poisoned") {
-            if let Some(left) = LOGIN_PROBE_EVERY.checked_sub(since.elapsed()) {
+            if let Some(left) = LOGIN_RETRY_EVERY.checked_sub(since.elapsed()) {
                 return Err(Sent::failed(None, Outcome::Snooze(left, reason.clone())));
             }
             *since = Instant::now();
@@ -96,7 +96,7 @@ impl Relay {
         let reason =
             Reason::new("smtp_login_refused", format!("The mail server refused the login: {error}. {remedy}."));
         *self.refused_login.lock().expect("never poisoned") = Some((Instant::now(), reason.clone()));
-        Sent::failed(status_of(error), Outcome::Snooze(LOGIN_PROBE_EVERY, reason))
+        Sent::failed(status_of(error), Outcome::Snooze(LOGIN_RETRY_EVERY, reason))
     }
 
     fn failed_message(&self, error: &Error, message: &Message, redeliver: &str) -> Sent {

@@ -1,0 +1,80 @@
+//! Stores Stripe's webhooks before it answers them, and serves the app API.
+
+mod api;
+mod body;
+mod health;
+mod metrics;
+mod problem;
+mod recorder;
+mod settings;
+mod webhook;
+
+use std::time::Duration;
+
+use actix_web::{App, HttpServer, web};
+use anyhow::{Context, Result};
+use oncepaid_queue::{Broker, Publisher};
+use oncepaid_service::Host;
+use prometheus_client::registry::Registry;
+
+pub use crate::settings::Settings;
+use crate::{api::Api, health::Health, metrics::Metrics, recorder::Recorder, webhook::Intake};
+
+/// More threads than this would only wait for Postgres.
+const MAX_HTTP_THREADS: usize = 4;
+/// Further connections wait in the kernel's backlog.
+const MAX_CONNECTIONS: usize = 8192;
+/// Above a load balancer's usual 60 s, so that it never reuses a connection that we are closing.
+const KEEP_ALIVE: Duration = Duration::from_secs(75);
+/// Longer than any handler may take.
+const DRAIN_SECONDS: u64 = 15;
+
+/// HTTP has threads of its own. The caller's owns every connection to Postgres and RabbitMQ, so they outlive the drain.
+pub async fn run(settings: Settings, host: Host) -> Result<()> {
+    let shutdown = host.shutdown;
+    let (secrets, token) = (settings.webhook_secrets()?, settings.api_token()?);
+    let broker = settings.broker.amqp_url.as_ref().map(|url| Broker::new(url, &settings.broker.queue_prefix));
+    let publisher = Publisher::spawn(broker.transpose()?);
+
+    let mut registry = Registry::with_prefix("oncepaid");
+    let metrics = Metrics::register(&mut registry);
+    let health = Health::new(&settings.database)?;
+    oncepaid_service::metrics::serve(&host.metrics, registry, health.ready.clone())?;
+
+    let (recorder, writing) = Recorder::start(&settings, publisher.clone(), health.checked.clone())?;
+    let intake = web::Data::new(Intake::new(secrets, recorder, metrics.clone()));
+    let api = token.map(|token| Api::new(&settings, &token, publisher, health.checked.clone(), metrics));
+    let api = api.transpose()?.map(web::Data::new);
+    let api_is_on = api.is_some();
+    let health = web::Data::new(health);
+
+    let app = {
+        let health = health.clone();
+        move || {
+            App::new()
+                .configure(|routes| webhook::routes(routes, intake.clone()))
+                .configure(|routes| health::routes(routes, health.clone()))
+                .configure(|routes| api::routes(routes, api.clone()))
+                .default_service(web::to(problem::no_such_route))
+        }
+    };
+    // One core is left for this thread, which compresses and writes.
+    let threads = (std::thread::available_parallelism().map_or(1, usize::from) - 1).clamp(1, MAX_HTTP_THREADS);
+    let address = settings.listen.trim();
+    let server = HttpServer::new(app)
+        .workers(threads)
+        .max_connections(MAX_CONNECTIONS / threads)
+        .keep_alive(KEEP_ALIVE)
+        .tcp_nodelay(true)
+        .shutdown_signal(shutdown.clone().cancelled_owned())
+        .shutdown_timeout(DRAIN_SECONDS)
+        .bind(address)
+        .with_context(|| format!("cannot listen on {address}; set ONCEPAID_LISTEN to a free host:port"))?;
+    tracing::info!(address = %server.addrs()[0], api = api_is_on, "listening");
+
+    tokio::select! {
+        drained = server.run() => Ok(drained?),
+        Err(unusable) = health.watch(&shutdown) => Err(unusable.into()),
+        Err(panic) = writing => Err(panic).context("the event writer stopped"),
+    }
+}

@@ -1,0 +1,161 @@
+//! What a worker's loops share, and the checks made before any of them starts.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use oncepaid_core::config::{Hook, Target};
+use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
+use oncepaid_core::{Config, Lane, Rules};
+use oncepaid_queue::{Broker, Publisher};
+use oncepaid_service::Throttle;
+use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, secret};
+use oncepaid_store::hooks::{self, Function};
+use oncepaid_store::{Db, Purpose};
+use oncepaid_stripe::Client;
+use secrecy::SecretString;
+use tokio_util::task::TaskTracker;
+
+use crate::budget::{Budget, Turn, Turnstile, Urgency};
+use crate::inbox::Inbox;
+use crate::listing::Listing;
+use crate::membership::Membership;
+use crate::metrics::Metrics;
+use oncepaid_engine::effects::{Courier, Register};
+use oncepaid_engine::pipeline::Writer;
+use oncepaid_engine::settings::{self, ConfigArgs, StripeArgs};
+
+/// How long a transaction may take, besides its SQL hooks' own limits.
+const WRITE_DEADLINE: Duration = Duration::from_secs(6);
+
+const CHORE_DEADLINE: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Settings {
+    #[command(flatten)]
+    database: DatabaseArgs,
+    #[command(flatten)]
+    pub broker: BrokerArgs,
+    #[command(flatten)]
+    stripe: StripeArgs,
+    #[command(flatten)]
+    config: ConfigArgs,
+    /// Stripe requests a second, for the whole fleet. Give every worker the same value
+    #[arg(long, env = "ONCEPAID_STRIPE_RPS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
+    stripe_rps: u32,
+    /// The mail server for [email]: smtps://user:password@host:465, or smtp://… for STARTTLS
+    #[arg(long, env = "SMTP_URL", value_parser = secret)]
+    smtp_url: Option<SecretString>,
+}
+
+pub struct Context {
+    pub membership: Membership,
+    pub writer: Writer,
+    pub register: Register,
+    pub chore_db: Db,
+    pub stripe: Client,
+    pub stripe_rps: u32,
+    pub budget: Arc<Budget>,
+    /// Sessions that may be made up get no more than half of the budget.
+    pub probe_budget: Arc<Budget>,
+    pub courier: Courier,
+    pub metrics: Metrics,
+    pub refusal_log: Throttle,
+    pub has_broker: bool,
+    pub inboxes: BTreeMap<Lane, Inbox>,
+    pub listing: Listing,
+    pub in_hand: TaskTracker,
+    pub publisher: Publisher,
+}
+
+impl Context {
+    /// Fails on what only a person can mend, and waits for a database that is late.
+    pub async fn start(settings: &Settings, broker: Option<Broker>, metrics: Metrics) -> Result<Self> {
+        let config = settings.config.load()?;
+        let stripe = settings.stripe.client()?;
+        let budget = Budget::new("stripe", settings.stripe_rps.into());
+        let for_effects = stripe.through(Turnstile::new(&budget, Urgency::Effect, &metrics, None));
+        let courier = Courier::new(&config, settings.smtp_url.as_ref(), for_effects)?;
+        let pool = |size: u32| Db::new(&settings.database.database_url, "oncepaid-worker", Purpose::Service, size);
+        let db = pool(3)?.within(Duration::from_secs(3));
+
+        let (rules, functions) = loop {
+            let installation = db.wait_until_ready().await?;
+            installation.served.admit(stripe.is_live())?;
+            let rules = settings::rules(config.clone(), &installation, &settings.stripe);
+            match find_functions(&db, &rules).await {
+                Err(error) if error.is_unreachable() => {}
+                found => break (rules, found?),
+            }
+        };
+        let mut sql_hooks = Vec::new();
+        for (hook, name, function) in functions {
+            let missing = anyhow!(
+                "{}: hook {:?} names {name}(jsonb), which does not exist or which this role may not execute. \
+                 Create the function, or correct `sql`",
+                settings.config.config.display(),
+                hook.name
+            );
+            sql_hooks.push((hook, function.ok_or(missing)?));
+        }
+        let hook_time: Duration = sql_hooks.iter().map(|(hook, _)| hook.timeout).sum();
+        let writing_db = pool(5)?.within(WRITE_DEADLINE + hook_time);
+        Ok(Self {
+            membership: Membership::new(&rules.digest, stripe.is_live()),
+            register: Register::start(pool(2)?),
+            chore_db: Db::new(&settings.database.database_url, "oncepaid-worker", Purpose::Operator, 1)?
+                .within(CHORE_DEADLINE),
+            inboxes: lanes(&rules.config).map(|lane| (lane, Inbox::default())).collect(),
+            writer: Writer { db, writing_db, rules, sql_hooks, key_is_live: stripe.is_live() },
+            stripe,
+            stripe_rps: settings.stripe_rps,
+            budget,
+            probe_budget: Budget::new("probe", f64::from(settings.stripe_rps) / 2.0),
+            courier,
+            metrics,
+            refusal_log: Throttle::default(),
+            has_broker: broker.is_some(),
+            listing: Listing::default(),
+            in_hand: TaskTracker::new(),
+            publisher: Publisher::spawn(broker),
+        })
+    }
+
+    /// A Stripe client that keeps to the fleet's budget. Its first call uses `prepaid`.
+    pub fn paced(&self, urgency: Urgency, prepaid: Option<Turn>) -> Client {
+        self.stripe.through(Turnstile::new(&self.budget, urgency, &self.metrics, prepaid))
+    }
+
+    /// A lane that this worker lacks belongs to a hook in another worker's config, whose sweep finds the jobs.
+    pub fn receive(&self, lane: &Lane, ids: Vec<i64>) {
+        if let Some(inbox) = self.inboxes.get(lane) {
+            inbox.add(ids);
+        }
+    }
+
+    pub fn sweep(&self, lane: &Lane) {
+        if let Some(inbox) = self.inboxes.get(lane) {
+            inbox.request_sweep();
+        }
+    }
+}
+
+/// A write that was staged under an earlier config is still owed, so those two lanes always run.
+fn lanes(config: &Config) -> impl Iterator<Item = Lane> {
+    let http =
+        config.hooks.iter().filter(|hook| matches!(hook.target, Target::Http { .. })).map(|hook| hook.name.as_str());
+    let hooks = http.chain([REFUND_HOOK, CUSTOMER_CREDIT_HOOK]).chain(config.email.as_ref().map(|_| EMAIL_HOOK));
+    Lane::FIXED.into_iter().chain(hooks.map(|hook| Lane::Effect(hook.to_owned())))
+}
+
+/// Looks up each SQL hook's function.
+async fn find_functions(db: &Db, rules: &Rules) -> oncepaid_store::Result<Vec<(Hook, String, Option<Function>)>> {
+    let mut found = Vec::new();
+    for hook in &rules.config.hooks {
+        if let Target::Sql { function: name } = &hook.target {
+            found.push((hook.clone(), name.clone(), db.run(async |db| hooks::find(db, name).await).await?));
+        }
+    }
+    Ok(found)
+}

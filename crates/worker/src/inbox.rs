@@ -1,0 +1,68 @@
+//! What a lane's runner has been told: job IDs from messages, or that the lane needs sweeping.
+
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard};
+
+use tokio::sync::Notify;
+
+/// Beyond this there is a backlog, which Postgres keeps in order better than we could.
+const MAX_IDS: usize = 256;
+
+#[derive(Default)]
+struct State {
+    ids: VecDeque<i64>,
+    sweep: bool,
+}
+
+#[derive(Default)]
+pub struct Inbox {
+    state: Mutex<State>,
+    changed: Notify,
+}
+
+impl Inbox {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().expect("never poisoned")
+    }
+
+    pub fn add(&self, ids: Vec<i64>) {
+        let mut state = self.state();
+        state.ids.extend(ids);
+        let surplus = state.ids.len().saturating_sub(MAX_IDS);
+        state.ids.drain(..surplus);
+        state.sweep |= surplus > 0;
+        self.changed.notify_one();
+    }
+
+    pub fn request_sweep(&self) {
+        self.state().sweep = true;
+        self.changed.notify_one();
+    }
+
+    pub async fn wait(&self) {
+        while {
+            let state = self.state();
+            state.ids.is_empty() && !state.sweep
+        } {
+            self.changed.notified().await;
+        }
+    }
+
+    /// Up to `most` IDs in the order of arrival, or none if the lane should be swept, which covers them all.
+    pub fn oldest(&self, most: usize) -> Option<Vec<i64>> {
+        let mut state = self.state();
+        if std::mem::take(&mut state.sweep) || state.ids.len() > most {
+            state.ids.clear();
+            return None;
+        }
+        Some(state.ids.drain(..).collect())
+    }
+
+    /// The latest ID, whose caller is the likeliest to be waiting still, or none if there is only the sweep to do.
+    pub fn newest(&self) -> Option<Vec<i64>> {
+        let mut state = self.state();
+        let newest = state.ids.pop_back();
+        state.sweep &= newest.is_some();
+        newest.map(|id| vec![id])
+    }
+}
