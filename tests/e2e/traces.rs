@@ -1,6 +1,6 @@
 //! OTLP traces, from the webhook to its grant.
 
-use oncepaid_devkit::{Answer, Receiver, System, send};
+use oncepaid_devkit::{Answer, Receiver, System, send, until};
 use oncepaid_sim::Checkout;
 use serde_json::{Value, json};
 
@@ -53,6 +53,6 @@ async fn a_hung_collector_stops_neither_payments_nor_shutdown() {
 
     let sale = system.buy(Checkout::of("price_pack").user("u_1")).await;
     system.wait_for_status(&sale.id, "fulfilled").await;
+    until("the loss is logged", async || system.logs().contains("dropped traces")).await;
     assert!(system.ingests[0].terminate().await.success());
-    assert!(system.logs().contains("dropped traces"));
 }

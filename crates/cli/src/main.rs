@@ -30,7 +30,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let started = oncepaid_service::parse::<Cli>(Cli::command());
+    let started = oncepaid_service::parse::<Cli>(Cli::command);
     let output = started.as_ref().map_or(Output { json: false }, |cli| cli.output);
     let result = started.and_then(|cli| tokio::runtime::Runtime::new()?.block_on(cli.command.run(output)));
     if let Err(error) = &result {

@@ -24,7 +24,7 @@ pub struct Host {
 }
 
 #[derive(Parser)]
-struct Settings<Own: Args> {
+struct CommandLine<Own: Args> {
     #[command(flatten)]
     own: Own,
     #[command(flatten)]
@@ -39,9 +39,11 @@ pub fn main<Own: Args>(
     about: &'static str,
     serve: impl AsyncFnOnce(Own, Host) -> anyhow::Result<()>,
 ) -> ExitCode {
-    let command = Settings::<Own>::command().name(name).about(about).version(env!("CARGO_PKG_VERSION"));
-    let command = command.after_help("Each flag is also a variable, and variables are also read from ./.env.");
-    let served = parse(command).and_then(|Settings { own, metrics, log }| {
+    let command = || {
+        let command = CommandLine::<Own>::command().name(name).about(about).version(env!("CARGO_PKG_VERSION"));
+        command.after_help("Each flag is also a variable, and variables are also read from ./.env.")
+    };
+    let served = parse(command).and_then(|CommandLine { own, metrics, log }| {
         logging::init(&log, name)?;
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         runtime.block_on(async { serve(own, Host { metrics, shutdown: shutdown::on_signal() }).await })
@@ -53,11 +55,12 @@ pub fn main<Own: Args>(
 /// Reads `.env` from the current folder, chooses the TLS provider and parses the command line. Call it first in `main`.
 ///
 /// A wrong call ends the process with clap's message and exit code 2.
-pub fn parse<Settings: FromArgMatches>(command: Command) -> anyhow::Result<Settings> {
+pub fn parse<Settings: FromArgMatches>(command: impl FnOnce() -> Command) -> anyhow::Result<Settings> {
     env_file::load(Path::new(".env"))?;
     // This fails only when a provider is already installed.
     let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
-    let mut matches = with_variable_rules(command).get_matches();
+    // Only now, since clap reads the variables as it builds the command.
+    let mut matches = with_variable_rules(command()).get_matches();
     Ok(Settings::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit()))
 }
 

@@ -38,6 +38,7 @@ impl Upgrade {
         // On a connection of its own, since a dump changes the session's settings.
         let mut loader = PgConnection::connect(&system.db.url).await.unwrap();
         sqlx::raw_sql(include_str!("version_1.sql")).execute(&mut loader).await.unwrap();
+        system.db.execute("update oncepaid.jobs set run_at = now() where run_at is not null").await;
         let past = Past::play(&system.stripe, async |_| {}).await;
         Self { system, past, app }
     }
