@@ -1,5 +1,5 @@
 # One image with all three binaries. From the repository's root: docker build -f deploy/Dockerfile -t oncepaid .
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /src
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry --mount=type=cache,target=/src/target \

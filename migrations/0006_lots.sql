@@ -151,6 +151,7 @@ begin
 end $$;
 
 -- Moves a user's balance once for each key. `moved` is false only for a spend that the balance cannot cover.
+-- The settings keep a plan that was made while the tables were small from scanning them, or sorting all a user's lots.
 create or replace function oncepaid.move_credits(
     who text, change bigint, entry_kind text, entry_key text, why text, out moved boolean, out new_balance bigint
 ) language plpgsql set search_path = '' set enable_seqscan = off set enable_sort = off as $$

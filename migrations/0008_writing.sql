@@ -1,5 +1,13 @@
 -- How workers write. These are functions so that a batch of orders costs one round trip, whatever it changes.
 
+-- An order's kind is stored, since an ID is opaque.
+alter table oncepaid.order_records add kind text not null default 'session';
+update oncepaid.order_records set kind = 'invoice' where oncepaid.is_invoice(id, invoice_id);
+drop function oncepaid.is_invoice;
+
+-- Which of the program's dictionaries the bodies were compressed with.
+alter table oncepaid.event_bundles add dictionary smallint not null default 1;
+
 -- What a worker must know of a user to grant them something. The lots are the open allowances.
 create view oncepaid.wallet_states with (security_invoker) as
     select id, balance, version, version as version_read, lots_made,
@@ -24,11 +32,11 @@ begin
         return false;
     end if;
 
-    if entries is not null then
+    if entries <> '[]' then
         insert into oncepaid.ledger (user_id, order_id, amount, kind)
         select * from jsonb_to_recordset(entries) as entry(user_id text, order_id text, amount bigint, kind text);
     end if;
-    if access is not null then
+    if access <> '[]' then
         with change as (
             select * from jsonb_to_recordset(access) as change(user_id text, entitlement text, source_id text, live boolean)
         ), lost as (
@@ -41,7 +49,7 @@ begin
         insert into oncepaid.access_grants select user_id, entitlement, source_id from change where live
         on conflict do nothing;
     end if;
-    if lots is not null then
+    if lots <> '[]' then
         insert into oncepaid.lots (user_id, number, order_id, subscription_id, item_id, period_start, period_end,
                                    credits, remaining, expired, withheld, lent, ended)
         select user_id, number, order_id, subscription_id, item_id, period_start, period_end,
@@ -58,22 +66,13 @@ create function oncepaid.save_orders(orders jsonb, twins jsonb) returns boolean 
 declare
     written bigint;
 begin
-    if twins is not null then
+    if twins <> '[]' then
         delete from oncepaid.order_records where id = any(array(select jsonb_array_elements_text(twins))) and standing is null;
     end if;
-    insert into oncepaid.order_records as recorded (
-        id, session_alias, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account,
-        livemode, user_id, email, status, reason_code, reason, held_under, standing, terms, imported, approved,
-        refund_staged, dismissed, revision, writes, currency, amount_total, amount_refunded, amount_credited,
-        credits_withheld, metadata, items, paid_at, fulfilled_at)
-    select
-        id, session_alias, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account,
-        livemode, user_id, email, status, reason_code, reason, held_under, standing, terms, imported, approved,
-        refund_staged, dismissed, revision, writes, currency, amount_total, amount_refunded, amount_credited,
-        credits_withheld, metadata, items, paid_at, fulfilled_at
-    from jsonb_populate_recordset(null::oncepaid.order_records, orders)
+    insert into oncepaid.order_records as recorded select * from jsonb_populate_recordset(
+        jsonb_populate_record(null::oncepaid.order_records, '{"created_at": "now", "updated_at": "now"}'), orders)
     on conflict (id) do update set
-        session_alias = excluded.session_alias, invoice_id = excluded.invoice_id,
+        kind = excluded.kind, session_alias = excluded.session_alias, invoice_id = excluded.invoice_id,
         payment_intent_id = excluded.payment_intent_id, charge_id = excluded.charge_id,
         customer_id = excluded.customer_id, subscription_id = excluded.subscription_id,
         account = excluded.account, livemode = excluded.livemode, user_id = excluded.user_id,
@@ -95,12 +94,8 @@ create function oncepaid.save_subscriptions(subscriptions jsonb) returns boolean
 declare
     written bigint;
 begin
-    insert into oncepaid.subscription_records as recorded (
-        id, account, livemode, customer_id, user_id, status, first_order_id, metadata, adopted, served, trial_granted,
-        billing, review_at, access, standing, reason_code, reason, held_under)
-    select id, account, livemode, customer_id, user_id, status, first_order_id, metadata, adopted, served, trial_granted,
-           billing, review_at, access, standing, reason_code, reason, held_under
-    from jsonb_populate_recordset(null::oncepaid.subscription_records, subscriptions)
+    insert into oncepaid.subscription_records as recorded select * from jsonb_populate_recordset(
+        jsonb_populate_record(null::oncepaid.subscription_records, '{"updated_at": "now"}'), subscriptions)
     on conflict (id) do update set
         account = excluded.account, livemode = excluded.livemode, customer_id = excluded.customer_id,
         user_id = excluded.user_id, status = excluded.status, first_order_id = excluded.first_order_id,
@@ -119,13 +114,13 @@ create function oncepaid.save_trials(trials jsonb) returns boolean language plpg
 declare
     written bigint;
 begin
-    insert into oncepaid.trials select * from jsonb_populate_recordset(null::oncepaid.trials, trials) order by user_id
+    insert into oncepaid.trials select value, key from jsonb_each_text(trials) order by value
     on conflict do nothing;
     get diagnostics written = row_count;
-    return written = jsonb_array_length(trials);
+    return written = (select count(*) from jsonb_object_keys(trials));
 end $$;
 
--- Releases a batch's claims, finishes its jobs and writes what was planned, all or nothing. A part with no rows is left out.
+-- Releases a batch's claims, finishes its jobs and writes what was planned, all or nothing.
 -- `stale` names what had changed since the plan was made, if anything: `claims`, `config`, `records` or `users`.
 create function oncepaid.write_batch(batch jsonb, out stale text, out still_claimed text[], out job_ids bigint[])
 language plpgsql set search_path = '' as $$
@@ -134,7 +129,7 @@ declare
     done_jobs bigint[] := array(select jsonb_array_elements(batch -> 'done_jobs')::bigint);
     holder bigint := batch -> 'token';
     -- The mode of the key, if the batch has served anything.
-    serves_live boolean := batch -> 'serves_live';
+    serves_live boolean := batch ->> 'serves_live';
     fleet record;
 begin
     -- The fence. Nobody can take these subjects until the transaction ends.
@@ -154,9 +149,9 @@ begin
     stale := case
         when cardinality(still_claimed) < cardinality(subjects) then 'claims'
         when fleet.plans_by is distinct from batch ->> 'config_digest' then 'config'
-        when batch ? 'orders' and not oncepaid.save_orders(batch -> 'orders', batch -> 'twins') then 'records'
-        when batch ? 'subscriptions' and not oncepaid.save_subscriptions(batch -> 'subscriptions') then 'records'
-        when batch ? 'trials' and not oncepaid.save_trials(batch -> 'trials') then 'users'
+        when batch -> 'orders' <> '[]' and not oncepaid.save_orders(batch -> 'orders', batch -> 'twins') then 'records'
+        when batch -> 'subscriptions' <> '[]' and not oncepaid.save_subscriptions(batch -> 'subscriptions') then 'records'
+        when batch -> 'trials' <> '{}' and not oncepaid.save_trials(batch -> 'trials') then 'users'
     end;
     if stale is not null then
         raise sqlstate 'OPOLD';
@@ -166,14 +161,14 @@ begin
         update oncepaid.installation set served_live = served_live or serves_live, served_test = served_test or not serves_live
         where only_row;
     end if;
-    if batch ? 'links' then
+    if batch -> 'links' <> '{}' then
         insert into oncepaid.customers select * from jsonb_each_text(batch -> 'links') on conflict do nothing;
     end if;
-    if batch ? 'lookup_keys' then
+    if batch -> 'lookup_keys' <> '{}' then
         insert into oncepaid.lookup_keys select * from jsonb_each_text(batch -> 'lookup_keys')
         on conflict (price_id) do update set lookup_key = excluded.lookup_key;
     end if;
-    if batch ? 'licenses' then
+    if batch -> 'licenses' <> '[]' then
         insert into oncepaid.license_keys (key, source_id, order_id, user_id, status, entitlements)
         select key, source_id, order_id, user_id, status, entitlements
         from jsonb_populate_recordset(null::oncepaid.license_keys, batch -> 'licenses')
@@ -182,20 +177,20 @@ begin
     end if;
 
     -- Users are locked last, here and by an import, so that neither can deadlock the other.
-    if batch ? 'wallets' and not oncepaid.save_wallets(
+    if batch -> 'wallets' <> '[]' and not oncepaid.save_wallets(
         batch -> 'versions_read', batch -> 'wallets', batch -> 'entries', batch -> 'access', batch -> 'lots'
     ) then
         stale := 'users';
         raise sqlstate 'OPOLD';
     end if;
     -- Each stream's subject is claimed or locked by now, so its IDs rise in the order of commit.
-    if batch ? 'effects' then
+    if batch -> 'effects' <> '[]' then
         insert into oncepaid.effects (hook, stream, transport, key, type, order_id, payload)
         select hook, stream, transport, key, type, order_id, payload
         from jsonb_populate_recordset(null::oncepaid.effects, batch -> 'effects')
         on conflict (key) do nothing;
     end if;
-    if batch ? 'jobs' then
+    if batch -> 'jobs' <> '[]' then
         job_ids := oncepaid.add_jobs(batch -> 'jobs');
     end if;
 -- Undoes the writes, and keeps an ordinary race out of the server's log.

@@ -10,6 +10,7 @@
 //! ```
 
 mod api;
+mod boundaries;
 mod chaos;
 mod console;
 mod crash_points;
@@ -28,4 +29,5 @@ mod reconcile;
 mod traces;
 mod upgrade;
 mod worker;
+mod writing;
 mod xtask;

@@ -1,13 +1,11 @@
 //! From settings to the services that commands use.
 
 use anyhow::Result;
-use oncepaid_core::Rules;
-use oncepaid_engine::settings::{self, ConfigArgs, StripeArgs};
+use oncepaid_engine::settings::Planning;
 use oncepaid_operator::Operator;
 use oncepaid_queue::Broker;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs};
 use oncepaid_store::{Db, Purpose};
-use oncepaid_stripe::Client;
 
 /// Enough for the console's pages, which run a few queries side by side.
 const MAX_CONNECTIONS: u32 = 4;
@@ -20,6 +18,8 @@ pub struct Connect {
     database: DatabaseArgs,
     #[command(flatten)]
     broker: BrokerArgs,
+    #[command(flatten)]
+    planning: Planning,
     /// Who the record of operator actions names [default: the login name]
     #[arg(long, env = "ONCEPAID_OPERATOR", value_name = "NAME")]
     operator: Option<String>,
@@ -32,25 +32,7 @@ impl Connect {
         db.check().await.map_err(explain)?;
         let login = || ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let name = self.operator.clone().or_else(login).unwrap_or_else(|| "an operator".into());
-        Ok(Operator::new(db, broker(&self.broker)?, name))
-    }
-}
-
-/// The settings of commands that read Stripe and go by the config.
-#[derive(Clone, Debug, clap::Args)]
-#[command(next_help_heading = "Settings")]
-pub struct Planning {
-    #[command(flatten)]
-    pub stripe: StripeArgs,
-    #[command(flatten)]
-    pub config: ConfigArgs,
-}
-
-impl Planning {
-    /// What a preview needs.
-    pub async fn load(&self, operator: &Operator) -> Result<(Client, Rules)> {
-        let rules = settings::rules(self.config.load()?, &operator.db().check().await?, &self.stripe);
-        Ok((self.stripe.client()?, rules))
+        Ok(Operator { db, broker: broker(&self.broker)?, planning: self.planning.clone(), name })
     }
 }
 

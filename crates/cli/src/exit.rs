@@ -18,16 +18,10 @@ impl Verdict {
     }
 }
 
-/// The command was called wrongly, and changed nothing.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct WrongCall(pub String);
-
 pub fn code(result: &anyhow::Result<Verdict>) -> ExitCode {
     ExitCode::from(match result {
         Ok(Verdict::Success) => 0,
         Ok(Verdict::Finding) => 3,
-        Err(error) if error.is::<WrongCall>() => 2,
         Err(error) if matches!(error.downcast_ref(), Some(Refusal::Invalid(_))) => 2,
         Err(_) => 1,
     })

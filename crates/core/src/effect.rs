@@ -1,26 +1,25 @@
 //! Effects outside Postgres, and their frozen payloads.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString};
 
 use crate::notice::OrderData;
 use crate::order::Deliverable;
+use crate::{AccountId, ChargeId, CustomerId, OrderId};
 
 pub const EMAIL_HOOK: &str = "email";
 pub const REFUND_HOOK: &str = "refund";
 pub const CUSTOMER_CREDIT_HOOK: &str = "customer_credit";
 pub const RESERVED_HOOKS: [&str; 3] = [EMAIL_HOOK, REFUND_HOOK, CUSTOMER_CREDIT_HOOK];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Transport {
-    /// The payload is the request's body.
-    Http,
-    /// The payload is a [`Receipt`].
-    Email,
-    /// The payload is a [`StripeWrite`].
-    Stripe,
+names! {
+    Transport {
+        /// The payload is the request's body.
+        Http,
+        /// The payload is a [`Receipt`].
+        Email,
+        /// The payload is a [`StripeWrite`].
+        Stripe,
+    }
 }
 
 /// The fields are the columns of `oncepaid.effects`.
@@ -31,7 +30,7 @@ pub struct Effect {
     pub transport: Transport,
     pub key: String,
     pub r#type: String,
-    pub order_id: Option<String>,
+    pub order_id: Option<OrderId>,
     pub payload: String,
 }
 
@@ -46,12 +45,12 @@ pub struct Receipt {
 #[serde(tag = "write", rename_all = "snake_case")]
 pub enum StripeWrite {
     /// Refunds whatever is left of the charge.
-    Refund { account: Option<String>, order_id: String, charge: String },
+    Refund { account: Option<AccountId>, order_id: OrderId, charge: ChargeId },
     /// A positive amount is owed to the buyer, so Stripe is sent its negative.
     CustomerCredit {
-        account: Option<String>,
-        order_id: String,
-        customer: Option<String>,
+        account: Option<AccountId>,
+        order_id: OrderId,
+        customer: Option<CustomerId>,
         currency: Option<String>,
         amount: i64,
         /// It takes back what an earlier order gave, and so reverses nothing of this one's.

@@ -1,7 +1,11 @@
-//! What Stripe says now. Statuses stay as Stripe spelled them, so that the rules decide what an unknown one means.
+//! What Stripe says now.
 
+use crate::statuses::{
+    DisputeStatus, IntentStatus, InvoiceStatus, PaymentStatus, RefundStatus, SessionMode, SessionStatus,
+    SubscriptionStatus,
+};
 use crate::time::Interval;
-use crate::{Kind, Metadata, Subject};
+use crate::{ChargeId, CustomerId, IntentId, InvoiceId, Kind, Metadata, OrderId, Subject, SubscriptionId};
 
 /// Everything read for one subject.
 #[derive(Clone, Debug, Default)]
@@ -23,12 +27,12 @@ pub enum Unreadable {
 /// One payment: a Checkout Session, with its first invoice if it began a subscription, or a later invoice.
 #[derive(Clone, Debug, Default)]
 pub struct OrderFacts {
-    pub id: String,
+    pub id: OrderId,
     pub session: Option<SessionState>,
-    pub invoice_id: Option<String>,
+    pub invoice_id: Option<InvoiceId>,
     /// Only for a subscription's invoice.
     pub invoice: Option<InvoiceFacts>,
-    pub subscription_id: Option<String>,
+    pub subscription_id: Option<SubscriptionId>,
     pub livemode: bool,
     pub created: i64,
     pub buyer: Buyer,
@@ -42,16 +46,16 @@ pub struct OrderFacts {
 
 #[derive(Clone, Debug, Default)]
 pub struct SessionState {
-    pub mode: String,
-    pub status: Option<String>,
-    pub payment_status: String,
+    pub mode: SessionMode,
+    pub status: SessionStatus,
+    pub payment_status: PaymentStatus,
 }
 
 /// A subscription's invoice.
 #[derive(Clone, Debug, Default)]
 pub struct InvoiceFacts {
-    pub id: String,
-    pub status: Option<String>,
+    pub id: InvoiceId,
+    pub status: InvoiceStatus,
     pub cause: Cause,
     pub created: i64,
     pub paid_at: Option<i64>,
@@ -76,7 +80,7 @@ pub enum Cause {
 pub struct Buyer {
     pub metadata: Metadata,
     pub client_reference_id: Option<String>,
-    pub customer_id: Option<String>,
+    pub customer_id: Option<CustomerId>,
     pub email: Option<String>,
 }
 
@@ -119,14 +123,14 @@ pub struct Period {
 
 #[derive(Clone, Debug, Default)]
 pub struct Payment {
-    pub intent_id: Option<String>,
-    pub intent_status: Option<String>,
+    pub intent_id: Option<IntentId>,
+    pub intent_status: Option<IntentStatus>,
     pub charge: Option<Charge>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Charge {
-    pub id: String,
+    pub id: ChargeId,
     pub created: i64,
     pub paid: bool,
     /// What was captured, which may be less than was authorised.
@@ -139,28 +143,28 @@ pub struct Charge {
 
 #[derive(Clone, Debug, Default)]
 pub struct Dispute {
-    pub status: String,
-    /// Whether the card network settled it by repaying the buyer.
+    pub status: DisputeStatus,
+    /// Whether the card network ended it by repaying the buyer.
     pub is_resolution: bool,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Refund {
     pub amount: i64,
-    pub status: String,
+    pub status: RefundStatus,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct SubscriptionFacts {
-    pub id: String,
-    pub status: String,
+    pub id: SubscriptionId,
+    pub status: SubscriptionStatus,
     pub created: i64,
     pub livemode: bool,
     pub trial_start: Option<i64>,
     /// Of its own trial or of an item's, whichever is later.
     pub trial_end: Option<i64>,
-    pub latest_invoice_id: Option<String>,
-    pub customer_id: Option<String>,
+    pub latest_invoice_id: Option<InvoiceId>,
+    pub customer_id: Option<CustomerId>,
     pub metadata: Metadata,
     pub items: Vec<Line>,
     /// Newest first, as far back as they [matter](Self::needs_none_before). None if they were not read.
@@ -171,17 +175,17 @@ pub struct SubscriptionFacts {
 
 #[derive(Clone, Debug, Default)]
 pub struct Origin {
-    pub session_id: String,
+    pub session_id: OrderId,
     pub buyer: Buyer,
 }
 
 impl Facts {
     pub fn order_id(&self) -> Option<&str> {
-        self.order.as_ref().map(|order| order.id.as_str()).or(self.unreadable_id(&[Kind::Session, Kind::Invoice]))
+        self.order.as_ref().map(|order| &*order.id).or(self.unreadable_id(&[Kind::Session, Kind::Invoice]))
     }
 
     pub fn subscription_id(&self) -> Option<&str> {
-        let read = self.subscription.as_ref().map(|subscription| subscription.id.as_str());
+        let read = self.subscription.as_ref().map(|subscription| &*subscription.id);
         read.or(self.unreadable_id(&[Kind::Subscription]))
     }
 
@@ -190,9 +194,9 @@ impl Facts {
         kinds.contains(&subject.kind).then_some(&subject.id)
     }
 
-    pub fn customer_id(&self) -> Option<&str> {
-        let of_order = self.order.as_ref().and_then(|order| order.buyer.customer_id.as_deref());
-        of_order.or(self.subscription.as_ref().and_then(|subscription| subscription.customer_id.as_deref()))
+    pub fn customer_id(&self) -> Option<&CustomerId> {
+        let of_order = self.order.as_ref().and_then(|order| order.buyer.customer_id.as_ref());
+        of_order.or_else(|| self.subscription.as_ref()?.customer_id.as_ref())
     }
 
     /// Every price that the catalog will be asked about.
@@ -211,15 +215,11 @@ impl SubscriptionFacts {
         let billed = self.invoices.iter().flatten().flat_map(|invoice| &invoice.lines);
         self.items.iter().chain(billed).filter_map(|line| line.price.as_ref())
     }
-
-    pub fn has_ended(&self) -> bool {
-        matches!(self.status.as_str(), "canceled" | "incomplete_expired")
-    }
 }
 
 impl InvoiceFacts {
     pub fn is_paid(&self) -> bool {
-        self.status.as_deref() == Some("paid")
+        self.status == InvoiceStatus::Paid
     }
 
     /// The lines that bill a number of units for a time, unlike invoice items and metered use.

@@ -1,11 +1,14 @@
 //! Jobs: what they are about, why they exist and where they wait.
 
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, IntoStaticStr};
+use strum::Display;
+
+use crate::{AccountId, EventId, UserId};
 
 /// Where a job waits. Each lane has its own runner, so a backlog in one does not hold up another.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(into = "String", try_from = "String")]
+#[strum(serialize_all = "snake_case")]
 pub enum Lane {
     /// A buyer is waiting for a session that a webhook has named.
     Buyer,
@@ -19,6 +22,7 @@ pub enum Lane {
     /// Replays, reconciliation and rechecks, behind live work.
     Backfill,
     /// One hook's deliveries.
+    #[strum(to_string = "effect:{0}")]
     Effect(String),
 }
 
@@ -49,20 +53,6 @@ impl Lane {
     }
 }
 
-impl std::fmt::Display for Lane {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Buyer => f.write_str("buyer"),
-            Self::Probe => f.write_str("probe"),
-            Self::Sessions => f.write_str("sessions"),
-            Self::Payments => f.write_str("payments"),
-            Self::Events => f.write_str("events"),
-            Self::Backfill => f.write_str("backfill"),
-            Self::Effect(hook) => write!(f, "effect:{hook}"),
-        }
-    }
-}
-
 impl From<Lane> for String {
     fn from(lane: Lane) -> Self {
         lane.to_string()
@@ -83,24 +73,60 @@ impl TryFrom<String> for Lane {
     }
 }
 
-/// What a subject is. Stripe's IDs are opaque, so this is never guessed from one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Kind {
-    Session,
-    Invoice,
-    Subscription,
-    // These five only lead to a session or an invoice.
-    PaymentIntent,
-    Charge,
-    Refund,
-    Dispute,
-    CreditNote,
-    /// An event, for the `stripe:<type>` hooks.
-    Event,
-    /// One hook's effects about one subject, delivered in order.
-    Stream,
+names! {
+    /// What a subject is. It is stored beside the ID, which is opaque.
+    #[derive(Default)]
+    Kind {
+        #[default]
+        Session,
+        Invoice,
+        Subscription,
+        // These five only lead to a session or an invoice.
+        PaymentIntent,
+        Charge,
+        Refund,
+        Dispute,
+        CreditNote,
+        /// An event, for the `stripe:<type>` hooks.
+        Event,
+        /// One hook's effects about one subject, delivered in order.
+        Stream,
+    }
+}
+
+impl Kind {
+    /// What an ID that a person typed would be at Stripe. Nothing else goes by an ID's prefix.
+    pub fn of_typed(id: &str) -> Option<Self> {
+        let (prefix, rest) = id.split_once('_')?;
+        if rest.is_empty() || id.len() > 255 || id.contains(|c: char| c.is_whitespace() || c.is_control()) {
+            return None;
+        }
+        Some(match prefix {
+            "cs" => Self::Session,
+            "in" => Self::Invoice,
+            "sub" => Self::Subscription,
+            "pi" => Self::PaymentIntent,
+            "ch" | "py" => Self::Charge,
+            "re" | "pyr" => Self::Refund,
+            "dp" | "du" => Self::Dispute,
+            "cn" => Self::CreditNote,
+            "evt" => Self::Event,
+            _ => return None,
+        })
+    }
+
+    pub fn is_order(self) -> bool {
+        matches!(self, Self::Session | Self::Invoice)
+    }
+
+    pub fn is_reversal(self) -> bool {
+        matches!(self, Self::Refund | Self::Dispute | Self::CreditNote)
+    }
+
+    /// Whether it only carries news, and so changes no grant.
+    pub fn is_notice(self) -> bool {
+        matches!(self, Self::Event | Self::Stream)
+    }
 }
 
 /// What gets claimed.
@@ -112,30 +138,29 @@ pub struct Subject {
 }
 
 impl Subject {
-    pub fn new(kind: Kind, id: impl Into<String>) -> Self {
-        Self { kind, id: id.into() }
+    pub fn new(kind: Kind, id: &str) -> Self {
+        Self { kind, id: id.to_owned() }
     }
 }
 
-/// Why a job exists. It decides what becomes of an order paid before the cutover.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, IntoStaticStr)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Source {
-    Webhook,
-    Buyer,
-    /// A refund, a dispute or a credit note.
-    Reversal,
-    /// A replay by selector.
-    Replay,
-    /// A replay that names the order.
-    Named,
-    /// A reconcile that an operator ran.
-    Reconcile,
-    /// The scheduled reconcile.
-    Scheduled,
-    /// Work that oncepaid gave itself: a recheck, a delivery, a retry under a new catalog.
-    FollowUp,
+names! {
+    /// Why a job exists. It decides what becomes of an order paid before the cutover.
+    Source {
+        Webhook,
+        Buyer,
+        /// A refund, a dispute or a credit note.
+        Reversal,
+        /// A replay by selector.
+        Replay,
+        /// A replay that names the order.
+        Named,
+        /// A reconcile that an operator ran.
+        Reconcile,
+        /// The scheduled reconcile.
+        Scheduled,
+        /// Work that oncepaid gave itself: a recheck, a delivery, a retry under a new catalog.
+        FollowUp,
+    }
 }
 
 /// A job to store. The field names are the columns of `oncepaid.jobs`.
@@ -146,15 +171,15 @@ pub struct NewJob {
     pub subject: Subject,
     pub source: Source,
     /// The Connect account or organisation context to read the subject as.
-    pub account: Option<String>,
+    pub account: Option<AccountId>,
     pub livemode: Option<bool>,
-    pub event_id: Option<String>,
+    pub event_id: Option<EventId>,
     pub event_type: Option<String>,
     pub event_created: Option<i64>,
     /// When the session was created: a hint for finding it in a list, never a fact about it.
     pub subject_created: Option<i64>,
     /// The user that an operator gave for an order that has none.
-    pub user_override: Option<String>,
+    pub user_override: Option<UserId>,
     /// Seconds until it is due.
     #[serde(default)]
     pub delay_secs: f64,
@@ -177,6 +202,11 @@ impl NewJob {
         }
     }
 
+    /// A read behind live work.
+    pub fn backfill(subject: Subject, source: Source, account: Option<AccountId>, livemode: Option<bool>) -> Self {
+        Self { account, livemode, ..Self::new(Lane::Backfill, subject, source) }
+    }
+
     /// The job that delivers a stream's pending effects.
     pub fn deliver(hook: &str, stream: &str) -> Self {
         Self::new(Lane::Effect(hook.to_owned()), Subject::new(Kind::Stream, stream), Source::FollowUp)
@@ -184,11 +214,12 @@ impl NewJob {
 }
 
 /// A stored job.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Job {
     pub id: i64,
     pub failures: i32,
     /// Whether a worker has put it back before.
     pub tried: bool,
+    #[serde(flatten)]
     pub spec: NewJob,
 }

@@ -1,9 +1,10 @@
 //! Keys derived from the installation's secret, so that a restored backup produces the same ones.
 
+use std::sync::LazyLock;
+
 use data_encoding::{Encoding, HEXLOWER, Specification};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
-use std::sync::LazyLock;
 
 /// Crockford's alphabet, which has none of the letters that people misread.
 static LEGIBLE: LazyLock<Encoding> = LazyLock::new(|| {

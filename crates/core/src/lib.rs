@@ -3,9 +3,13 @@
 //! [`plan`] turns what Stripe says and what is recorded into [`Changes`]; [`Wallets`] applies those to users;
 //! [`Outbox`] turns the result into hook calls and effects.
 
+#[macro_use]
+mod names;
+
 pub mod config;
 pub mod effect;
 pub mod facts;
+mod ids;
 mod job;
 mod keys;
 pub mod mode;
@@ -15,17 +19,22 @@ pub mod order;
 mod outbox;
 mod outcome;
 mod plan;
+pub mod progress;
+mod reason;
+pub mod statuses;
 pub mod subscription;
 pub mod text;
 pub mod time;
 pub mod wallet;
 
 pub use config::Config;
+pub use ids::*;
 pub use job::{Job, Kind, Lane, NewJob, Queue, Source, Subject};
 pub use keys::Keys;
 pub use outbox::{Outbox, StripeEvent};
-pub use outcome::{Outcome, Reason};
+pub use outcome::Outcome;
 pub use plan::{Changes, OrderChange, Recorded, Refused, Request, Rules, disputed, likely_user, plan};
+pub use reason::{Code, Reason, Recourse};
 pub use wallet::Wallets;
 
 pub type Metadata = std::collections::BTreeMap<String, String>;

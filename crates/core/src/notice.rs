@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 use utoipa::ToSchema;
 
-use crate::Metadata;
 use crate::order::{Item, Order, Standing, Status};
 use crate::subscription::Subscription;
+use crate::{Code, CustomerId, Metadata, OrderId, SubscriptionId, UserId};
 
 pub const USER_CHANGED: &str = "user.changed";
 pub const STRIPE_PREFIX: &str = "stripe:";
@@ -40,7 +40,7 @@ pub fn body(key: &str, notice_type: &str, at: DateTime<Utc>, data: &impl Seriali
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct UserData {
-    pub id: String,
+    pub id: UserId,
     /// Rises with every change, so a receiver can ignore what is older than it has.
     pub version: i64,
     pub entitlements: Vec<String>,
@@ -54,14 +54,14 @@ pub struct LicenseData {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct OrderData {
-    pub id: String,
+    pub id: OrderId,
     pub revision: i32,
     pub status: Status,
-    pub reason_code: Option<String>,
-    pub user_id: Option<String>,
+    pub reason_code: Option<Code>,
+    pub user_id: Option<UserId>,
     pub email: Option<String>,
-    pub customer_id: Option<String>,
-    pub subscription_id: Option<String>,
+    pub customer_id: Option<CustomerId>,
+    pub subscription_id: Option<SubscriptionId>,
     pub livemode: Option<bool>,
     pub currency: Option<String>,
     pub amount_total: Option<i64>,
@@ -107,4 +107,24 @@ impl OrderData {
             user,
         }
     }
+}
+
+/// What a user has. One that oncepaid has never seen has nothing, at version 0.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct UserGrants {
+    pub id: UserId,
+    /// Negative when spent credits were taken back.
+    pub credits: i64,
+    pub entitlements: Vec<String>,
+    /// The newest 1,000, of every status.
+    pub licenses: Vec<UserLicense>,
+    /// Rises with every grant, reversal and spend.
+    pub version: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct UserLicense {
+    pub key: String,
+    pub status: Standing,
+    pub order_id: Option<OrderId>,
 }

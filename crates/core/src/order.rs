@@ -4,60 +4,52 @@ use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use strum::{Display, EnumString, VariantNames};
 use utoipa::ToSchema;
 
-use crate::Metadata;
+use crate::{
+    AccountId, ChargeId, Code, CustomerId, IntentId, InvoiceId, Kind, Metadata, NewJob, OrderId, Source, Subject,
+    SubscriptionId, UserId,
+};
 
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames, ToSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Status {
-    Fulfilled,
-    #[default]
-    AwaitingPayment,
-    PaymentFailed,
-    Expired,
-    Skipped,
-    Held,
-    Revoked,
-    Suspended,
-    Rejected,
-    Imported,
+names! {
+    #[derive(Default)]
+    Status {
+        Fulfilled,
+        #[default]
+        AwaitingPayment,
+        PaymentFailed,
+        Expired,
+        Skipped,
+        Held,
+        Revoked,
+        Suspended,
+        Rejected,
+        Imported,
+    }
 }
 
-impl Status {
-    pub const NAMES: &[&str] = Self::VARIANTS;
-}
-
-/// The state of an order's or a subscription's grants, and so of its licences. Later ones are worse.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Standing {
-    Active,
-    Suspended,
-    Revoked,
+names! {
+    /// The state of an order's or a subscription's grants, and so of its licences. Later ones are worse.
+    Standing { Active, Suspended, Revoked }
 }
 
 /// The fields are the columns of `oncepaid.order_records`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Order {
-    pub id: String,
-    pub session_alias: Option<String>,
-    pub invoice_id: Option<String>,
-    pub payment_intent_id: Option<String>,
-    pub charge_id: Option<String>,
-    pub customer_id: Option<String>,
-    pub subscription_id: Option<String>,
-    pub account: Option<String>,
+    pub id: OrderId,
+    pub kind: Kind,
+    pub session_alias: Option<OrderId>,
+    pub invoice_id: Option<InvoiceId>,
+    pub payment_intent_id: Option<IntentId>,
+    pub charge_id: Option<ChargeId>,
+    pub customer_id: Option<CustomerId>,
+    pub subscription_id: Option<SubscriptionId>,
+    pub account: Option<AccountId>,
     pub livemode: Option<bool>,
-    pub user_id: Option<String>,
+    pub user_id: Option<UserId>,
     pub email: Option<String>,
     pub status: Status,
-    pub reason_code: Option<String>,
+    pub reason_code: Option<Code>,
     pub reason: Option<String>,
     pub held_under: Option<String>,
     pub standing: Option<Standing>,
@@ -83,6 +75,23 @@ pub struct Order {
 }
 
 impl Order {
+    pub fn subject(&self) -> Subject {
+        Subject::new(self.kind, &self.id)
+    }
+
+    /// The job that reads it again.
+    pub fn job(&self, source: Source) -> NewJob {
+        NewJob::backfill(self.subject(), source, self.account.clone(), self.livemode)
+    }
+
+    /// Every Stripe ID that stands for this one payment.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let (session, invoice) = (self.session_alias.as_deref(), self.invoice_id.as_deref());
+        [Some(&*self.id), session, invoice, self.payment_intent_id.as_deref(), self.charge_id.as_deref()]
+            .into_iter()
+            .flatten()
+    }
+
     /// Whether the buyer has ever had what they paid for, from oncepaid or from the previous handler.
     pub fn was_served(&self) -> bool {
         self.fulfilled_at.is_some() || self.imported
@@ -182,8 +191,8 @@ pub struct Deliverable {
 pub struct License {
     pub key: String,
     pub source_id: String,
-    pub order_id: Option<String>,
-    pub user_id: Option<String>,
+    pub order_id: Option<OrderId>,
+    pub user_id: Option<UserId>,
     pub status: Standing,
     pub entitlements: Vec<String>,
 }

@@ -7,14 +7,14 @@ use crate::config::{Hook, OncePer, Target};
 use crate::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, Effect, REFUND_HOOK, Receipt, StripeWrite, Transport};
 use crate::notice::{self, OrderData, OrderNotice, USER_CHANGED, UserData};
 use crate::subscription::Subscription;
-use crate::{Config, Keys, OrderChange};
+use crate::{Config, EventId, Keys, OrderChange, OrderId};
 
 /// What a notice is about. With the hook's name, it decides the notice's key.
 struct About<'a> {
     subject: &'a str,
     revision: String,
     notice_type: &'a str,
-    order_id: Option<&'a str>,
+    order_id: Option<&'a OrderId>,
 }
 
 pub struct Outbox<'a> {
@@ -42,7 +42,7 @@ impl<'a> Outbox<'a> {
             transport,
             key: self.key(hook, about),
             r#type: about.notice_type.to_owned(),
-            order_id: about.order_id.map(str::to_owned),
+            order_id: about.order_id.cloned(),
             payload,
         });
     }
@@ -90,7 +90,8 @@ impl<'a> Outbox<'a> {
         }
         for charge in &change.refund_charges {
             let notice_type = OrderNotice::Rejected.into();
-            let about = About { subject: &order.id, revision: charge.clone(), notice_type, order_id: Some(&order.id) };
+            let about =
+                About { subject: &order.id, revision: charge.to_string(), notice_type, order_id: Some(&order.id) };
             let write = StripeWrite::Refund {
                 account: order.account.clone(),
                 order_id: order.id.clone(),
@@ -100,7 +101,7 @@ impl<'a> Outbox<'a> {
         }
     }
 
-    pub fn user_changed(&mut self, user: &UserData, order_id: Option<&str>) {
+    pub fn user_changed(&mut self, user: &UserData, order_id: Option<&OrderId>) {
         // A restored backup may reach a version again by another road; the receiver must not take it for a repeat.
         let revision = format!("{}:{}", user.version, user.entitlements.join(","));
         let about = About { subject: &user.id, revision, notice_type: USER_CHANGED, order_id };
@@ -121,7 +122,7 @@ impl<'a> Outbox<'a> {
 
 /// An event as received, for the `stripe:<type>` hooks.
 pub struct StripeEvent {
-    pub id: String,
+    pub id: EventId,
     /// With its `stripe:` prefix.
     pub notice_type: String,
     pub object_id: Option<String>,

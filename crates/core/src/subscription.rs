@@ -5,19 +5,22 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use crate::Metadata;
 use crate::order::{Access, Standing};
+use crate::statuses::SubscriptionStatus;
+use crate::{
+    AccountId, Code, CustomerId, InvoiceId, Kind, Metadata, NewJob, OrderId, Source, Subject, SubscriptionId, UserId,
+};
 
 /// The fields are the columns of `oncepaid.subscription_records`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Subscription {
-    pub id: String,
-    pub account: Option<String>,
+    pub id: SubscriptionId,
+    pub account: Option<AccountId>,
     pub livemode: Option<bool>,
-    pub customer_id: Option<String>,
-    pub user_id: Option<String>,
-    pub status: Option<String>,
-    pub first_order_id: Option<String>,
+    pub customer_id: Option<CustomerId>,
+    pub user_id: Option<UserId>,
+    pub status: Option<SubscriptionStatus>,
+    pub first_order_id: Option<OrderId>,
     pub metadata: Metadata,
     pub adopted: bool,
     /// Whether any of its orders has been served, here or by the previous handler.
@@ -28,7 +31,7 @@ pub struct Subscription {
     pub review_at: Option<DateTime<Utc>>,
     pub access: Access,
     pub standing: Option<Standing>,
-    pub reason_code: Option<String>,
+    pub reason_code: Option<Code>,
     pub reason: Option<String>,
     pub held_under: Option<String>,
 }
@@ -37,22 +40,36 @@ pub struct Subscription {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Billing {
-    pub latest_invoice_id: Option<String>,
+    pub latest_invoice_id: Option<InvoiceId>,
     /// The end of the time that is paid for, or free. None until there has been any.
     pub paid_until: Option<i64>,
     /// When the buyer has to pay the invoice that was sent for the time after that.
     pub due_at: Option<i64>,
     /// The invoice that paid for the last paid period, and the paid changes of plan since.
-    pub paid_by: Vec<String>,
+    pub paid_by: Vec<InvoiceId>,
     /// Whether the items have been changed by an invoice that is unpaid.
     pub has_unpaid_change: bool,
     /// The invoices whose payments are disputed or lost.
-    pub disputes: BTreeMap<String, Standing>,
+    pub disputes: BTreeMap<InvoiceId, Standing>,
     /// For each item, the start of the latest period whose credits have been granted.
     pub renewed: BTreeMap<String, i64>,
 }
 
 impl Subscription {
+    /// The job that reads it again.
+    pub fn job(&self, source: Source) -> NewJob {
+        NewJob::backfill(Subject::new(Kind::Subscription, &self.id), source, self.account.clone(), self.livemode)
+    }
+
+    pub fn paid_until(&self) -> Option<DateTime<Utc>> {
+        DateTime::from_timestamp(self.billing.paid_until?, 0)
+    }
+
+    /// When the access ends unless more is paid. None until its invoices have been read.
+    pub fn access_until(&self) -> Option<DateTime<Utc>> {
+        self.billing.paid_until.or(self.billing.due_at).and(self.review_at)
+    }
+
     /// Whether reading the Checkout Session that began it could add anything.
     pub fn knows_origin(&self) -> bool {
         self.first_order_id.is_some() && self.user_id.is_some()

@@ -9,6 +9,13 @@ pub fn stamp(time: DateTime<Utc>) -> String {
     time.format("%Y-%m-%dT%H:%M:%SZ").to_string()
 }
 
+/// From `since` on, and before `until`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+pub struct Period {
+    pub since: Option<DateTime<Utc>>,
+    pub until: Option<DateTime<Utc>>,
+}
+
 /// How often a price bills.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interval {

@@ -21,10 +21,10 @@ pub const WORKER: &str = "oncepaid-worker";
 pub struct Binaries(pub PathBuf);
 
 impl Binaries {
-    /// The folder that Cargo built the running test or tool into.
+    /// The folder of the profile in which Cargo built the running test or tool.
     pub fn beside_this_program() -> Self {
         let program = std::env::current_exe().expect("this program's path");
-        Self(program.ancestors().skip(1).find(|folder| !folder.ends_with("deps")).expect("a folder").to_owned())
+        Self(program.ancestors().find(|folder| folder.join(".cargo-lock").exists()).expect("Cargo built it").to_owned())
     }
 
     /// One of the programs, with an empty environment.

@@ -100,8 +100,8 @@ impl Process {
 
     /// Waits until `is_ready`; fails with the log's end if the process exits first.
     pub async fn started(&mut self, name: &str, mut is_ready: impl AsyncFnMut() -> bool) -> Result<()> {
-        let mut probe = async || tokio::time::timeout(TRY_DEADLINE, is_ready()).await.unwrap_or(false);
-        let waited = try_until(2 * PATIENCE, name, async || !self.is_running() || probe().await).await;
+        let mut answers = async || tokio::time::timeout(TRY_DEADLINE, is_ready()).await.unwrap_or(false);
+        let waited = try_until(2 * PATIENCE, name, async || !self.is_running() || answers().await).await;
         if let Some(status) = self.exit_status() {
             bail!("{name} stopped ({status}):\n{}", self.log_tail());
         }

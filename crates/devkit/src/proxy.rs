@@ -36,7 +36,7 @@ struct Link {
 }
 
 impl Proxy {
-    /// How the row from `oncepaid.settle` begins: three columns, the first of them null.
+    /// How the row from `oncepaid.write_batch` begins: three columns, the first of them null.
     pub const ANSWER_TO_A_WORKERS_WRITE: &[u8] = b"\x00\x03\xff\xff\xff\xff";
 
     /// Starts a proxy for the server in `url`, of any scheme.

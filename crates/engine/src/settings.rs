@@ -6,7 +6,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use oncepaid_core::config::Email;
 use oncepaid_core::{Config, Keys, Rules};
 use oncepaid_service::settings::{describe_key, secret};
-use oncepaid_store::installation::Installation;
+use oncepaid_store::Db;
+use oncepaid_store::installation::{self, Installation};
 use oncepaid_stripe::Client;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
@@ -75,4 +76,20 @@ pub fn rules(config: Config, installation: &Installation, stripe: &StripeArgs) -
     let inputs = format!("{:?}", (env!("CARGO_PKG_VERSION"), key, Config { email, ..config.clone() }));
     let digest = Sha256::digest(inputs)[..8].iter().map(|byte| format!("{byte:02x}")).collect();
     Rules { config, keys, digest }
+}
+
+/// The settings of everything that reads Stripe and goes by the config.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Planning {
+    #[command(flatten)]
+    pub stripe: StripeArgs,
+    #[command(flatten)]
+    pub config: ConfigArgs,
+}
+
+impl Planning {
+    pub async fn load(&self, db: &Db) -> Result<(Client, Rules)> {
+        let rules = rules(self.config.load()?, &db.run(installation::current).await?, &self.stripe);
+        Ok((self.stripe.client()?, rules))
+    }
 }

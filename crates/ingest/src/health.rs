@@ -1,4 +1,4 @@
-//! The start-up check, and the load balancer's probes. Readiness needs Postgres, and not the broker.
+//! The start-up check, and the load balancer's checks. Readiness needs Postgres, and not the broker.
 
 use std::{
     sync::{
@@ -64,7 +64,7 @@ pub fn routes(routes: &mut web::ServiceConfig, health: web::Data<Health>) {
     routes.service(web::resource("/readyz").to(readiness));
 }
 
-/// Answers from memory, so that probes from outside cannot load Postgres.
+/// Answers from memory, so that checks from outside cannot load Postgres.
 async fn readiness(health: web::Data<Health>) -> Result<&'static str, Problem> {
     health.ready.load(Ordering::Relaxed).then_some("ready\n").ok_or_else(Problem::database_unavailable)
 }

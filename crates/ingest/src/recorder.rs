@@ -139,7 +139,7 @@ impl Writer {
         }
         if let [event] = events {
             let (subject, repeat) = (&event.job.subject.id, outcomes == [Recorded::Repeat]);
-            tracing::info!(event_id = event.id, event_type = event.event_type, subject, repeat, "stored an event");
+            tracing::info!(event_id = &*event.id, event_type = event.event_type, subject, repeat, "stored an event");
         } else {
             tracing::info!(
                 event_ids = events.iter().map(|event| &*event.id).collect::<Vec<_>>().join(","),

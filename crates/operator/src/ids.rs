@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use oncepaid_core::Kind;
 use oncepaid_core::text::storable;
 
 use super::Refusal;
@@ -17,26 +16,6 @@ pub fn tidy(ids: &[String]) -> Vec<String> {
 /// Those that are numbers, as only job IDs are.
 pub fn of_jobs(ids: &[String]) -> Vec<i64> {
     ids.iter().filter_map(|id| id.parse().ok()).collect()
-}
-
-/// What an ID that we have no record of would be at Stripe.
-pub fn kind_by_prefix(id: &str) -> Option<Kind> {
-    let (prefix, rest) = id.split_once('_')?;
-    if rest.is_empty() || id.len() > 255 || id.contains(|c: char| c.is_whitespace() || c.is_control()) {
-        return None;
-    }
-    Some(match prefix {
-        "cs" => Kind::Session,
-        "in" => Kind::Invoice,
-        "sub" => Kind::Subscription,
-        "pi" => Kind::PaymentIntent,
-        "ch" | "py" => Kind::Charge,
-        "re" | "pyr" => Kind::Refund,
-        "dp" | "du" => Kind::Dispute,
-        "cn" => Kind::CreditNote,
-        "evt" => Kind::Event,
-        _ => return None,
-    })
 }
 
 /// Turns a whole request down if any of its IDs is `unknown`, naming the first few.

@@ -9,11 +9,10 @@ use oncepaid_store::operator::grants::{self, Entry};
 use oncepaid_store::operator::jobs::{self, Job};
 use oncepaid_store::operator::orders::{self, Order};
 use oncepaid_store::operator::overview::{self, Activity};
-use serde::Serialize;
 
 use super::{Operator, Refusal};
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Page<T> {
     pub items: Vec<T>,
     /// Pass it as `after` to get the next page. None on the last.
@@ -73,7 +72,7 @@ impl Operator {
     /// An event as it was received, unless it is unknown or its body has been pruned.
     pub async fn event_body(&self, id: &str) -> Result<Option<String>> {
         let body = self.db.run(async |db| events::body(db, &oncepaid_core::text::storable(id)).await).await?;
-        Ok(body.map(|body| String::from_utf8_lossy(&body).into_owned()))
+        Ok(body.map(String::from_utf8_lossy_owned))
     }
 
     /// For charts: the latest `stretches` stretches of `stretch_secs` each, oldest first.

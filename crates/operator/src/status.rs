@@ -5,19 +5,17 @@ use chrono::TimeDelta;
 use oncepaid_core::Lane;
 use oncepaid_store::operator::jobs::{self, Job};
 use oncepaid_store::operator::overview::{self, Backlog, Clocks, Trouble, Worker};
-use serde::Serialize;
 
 use super::Operator;
 
 /// Longer than a restart or a dead worker's lease, and than a buyer will wait.
 const LATE_AFTER: TimeDelta = TimeDelta::minutes(5);
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Status {
     /// Nothing needs attention, and there is no warning.
     pub healthy: bool,
     pub warnings: Vec<String>,
-    #[serde(flatten)]
     pub clocks: Clocks,
     pub workers: Vec<Worker>,
     /// The fixed lanes, then each hook's that has work.
@@ -60,12 +58,9 @@ impl Operator {
     }
 }
 
-fn with_idle_lanes(mut busy: Vec<Backlog>) -> Vec<Backlog> {
-    let mut lanes = Vec::new();
-    for lane in Lane::FIXED.map(String::from) {
-        let found = busy.iter().position(|backlog| backlog.lane == lane);
-        lanes.push(found.map_or_else(|| Backlog { lane, ..Backlog::default() }, |index| busy.remove(index)));
-    }
-    lanes.extend(busy);
+fn with_idle_lanes(mut lanes: Vec<Backlog>) -> Vec<Backlog> {
+    lanes.extend(Lane::FIXED.map(|lane| Backlog { lane, due: 0, scheduled: 0, held: 0, oldest_due_at: None }));
+    lanes.sort_by_key(|backlog| backlog.lane.clone());
+    lanes.dedup_by_key(|backlog| backlog.lane.clone());
     lanes
 }

@@ -1,4 +1,4 @@
-//! The private listener for Prometheus and for health probes.
+//! The private listener for Prometheus and for health checks.
 
 use std::sync::{
     Arc,

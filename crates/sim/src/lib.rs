@@ -173,7 +173,7 @@ impl Sim {
         let mut objects: Vec<Value> = Vec::new();
         loop {
             let after = objects.last().and_then(|last| last["id"].as_str());
-            let after = after.map(|id| format!("&starting_after={id}")).unwrap_or_default();
+            let after = after.map_or_default(|id| format!("&starting_after={id}"));
             let mut page = self.get(&format!("{path_and_query}{separator}limit=100{after}"));
             let Value::Array(data) = page["data"].take() else { panic!("{path_and_query} is not a list: {page}") };
             objects.extend(data);

@@ -106,7 +106,7 @@ pub(crate) struct Dispute {
     pub head: Head,
     pub payment: Index,
     pub status: String,
-    /// Whether the card network settled it by repaying the buyer.
+    /// Whether the card network ended it by repaying the buyer.
     pub is_resolution: bool,
 }
 

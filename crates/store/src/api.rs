@@ -1,54 +1,25 @@
 //! What the app API reads and writes.
 
-use serde::Serialize;
+use oncepaid_core::notice::UserGrants;
+use oncepaid_core::order::{Standing, Status};
+use oncepaid_core::{AccountId, OrderId};
+use serde::Deserialize;
 use sqlx::PgConnection;
-use sqlx::types::Json;
-use utoipa::ToSchema;
 
 use crate::{Error, Result};
 
-/// What a user has. One that oncepaid has never seen has nothing, at version 0.
-#[derive(Debug, Serialize, ToSchema)]
-pub struct UserGrants {
-    pub id: String,
-    /// Negative when spent credits were taken back.
-    pub credits: i64,
-    pub entitlements: Vec<String>,
-    /// The newest 1,000, of every status.
-    pub licenses: Vec<UserLicense>,
-    /// Rises with every grant, reversal and spend.
-    pub version: i64,
-}
-
-#[derive(Debug, Serialize, serde::Deserialize, ToSchema)]
-pub struct UserLicense {
-    pub key: String,
-    /// `active`, `suspended` or `revoked`.
-    pub status: String,
-    pub order_id: Option<String>,
-}
-
 /// One statement, so that the version belongs to what is returned with it.
 pub async fn user(connection: &mut PgConnection, id: &str) -> Result<UserGrants> {
-    let row = sqlx::query!(
-        r#"select coalesce(u.balance, 0) as "credits!", coalesce(u.version, 0) as "version!",
-                  array(select entitlement from oncepaid.entitlements where user_id = $1 order by 1) as "entitlements!",
-                  (select coalesce(json_agg(license), '[]') from (
-                       select key, status, order_id from oncepaid.license_keys where user_id = $1
-                       order by created_at desc, key limit 1000
-                   ) license) as "licenses!: Json<Vec<UserLicense>>"
-           from (select) one left join oncepaid.users u on u.id = $1"#,
+    let found = rows!(
+        connection,
+        "select $1::text as id, coalesce(u.balance, 0) as credits, coalesce(u.version, 0) as version,
+                array(select entitlement from oncepaid.entitlements where user_id = $1 order by 1) as entitlements,
+                array(select json_build_object('key', key, 'status', status, 'order_id', order_id)
+                      from oncepaid.license_keys where user_id = $1 order by created_at desc, key limit 1000) as licenses
+         from (select) one left join oncepaid.users u on u.id = $1",
         id,
-    )
-    .fetch_one(connection)
-    .await?;
-    Ok(UserGrants {
-        id: id.to_owned(),
-        credits: row.credits,
-        entitlements: row.entitlements,
-        licenses: row.licenses.0,
-        version: row.version,
-    })
+    );
+    Ok(found?.remove(0))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -79,28 +50,28 @@ pub async fn spend(connection: &mut PgConnection, user_id: &str, amount: i64, ke
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
 pub struct LicenseStanding {
-    pub status: String,
+    pub status: Standing,
     pub entitlements: Vec<String>,
 }
 
 /// Finds a key as given, or as if it had been typed in capitals.
 pub async fn license(connection: &mut PgConnection, key: &str) -> Result<Option<LicenseStanding>> {
-    let found = sqlx::query_as!(
-        LicenseStanding,
+    Ok(rows!(
+        connection,
         "select status, entitlements from oncepaid.license_keys where key in ($1, $2) limit 1",
         key,
         key.to_ascii_uppercase(),
-    );
-    Ok(found.fetch_optional(connection).await?)
+    )?
+    .pop())
 }
 
 /// How far a Checkout Session has come.
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
 pub struct SessionProgress {
-    pub order_id: Option<String>,
-    pub order_status: Option<String>,
+    pub order_id: Option<OrderId>,
+    pub order_status: Option<Status>,
     /// Whether the job asked about has yet to finish.
     pub job_is_pending: bool,
 }
@@ -111,46 +82,47 @@ pub async fn session_progress(
     session_id: &str,
     job_id: Option<i64>,
 ) -> Result<SessionProgress> {
-    let progress = sqlx::query_as!(
-        SessionProgress,
-        r#"select found.id as "order_id?", found.status as "order_status?",
-                  exists(select from oncepaid.jobs where id = $2) as "job_is_pending!"
+    Ok(rows!(
+        connection,
+        "select found.id as order_id, found.status as order_status,
+                  exists(select from oncepaid.jobs where id = $2) as job_is_pending
            from (select) one left join (
                select id, status from oncepaid.order_records where id = $1
                union all
                select id, status from oncepaid.order_records where session_alias = $1
                limit 1
-           ) found on true"#,
+           ) found on true",
         session_id,
         job_id,
-    );
-    Ok(progress.fetch_one(connection).await?)
+    )?
+    .remove(0))
 }
 
 /// What earlier work knows about a session.
-#[derive(Debug)]
+#[derive(Debug, Deserialize)]
 pub struct KnownSession {
-    pub account: Option<String>,
+    pub account: Option<AccountId>,
     pub livemode: Option<bool>,
 }
 
 /// `None` unless an order or a waiting event shows that the session exists.
 pub async fn known_session(connection: &mut PgConnection, session_id: &str) -> Result<Option<KnownSession>> {
-    let known = sqlx::query_as!(
-        KnownSession,
+    Ok(rows!(
+        connection,
         "select account, livemode from oncepaid.jobs where subject = $1 and event_id is not null
          union all
          select account, livemode from oncepaid.order_records where id = $1
          limit 1",
         session_id,
-    );
-    Ok(known.fetch_optional(connection).await?)
+    )?
+    .pop())
 }
 
 /// Deletes a success page's job that nobody waits for any more, if an earlier one asks the same, or if it is a probe
 /// and more than `max_probes` are waiting. So neither a page that polls nor made-up IDs can build a backlog.
 pub async fn withdraw_surplus_job(connection: &mut PgConnection, job_id: i64, max_probes: i64) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "delete from oncepaid.jobs job
          where id = $1 and (
              exists(select from oncepaid.jobs earlier
@@ -160,7 +132,4 @@ pub async fn withdraw_surplus_job(connection: &mut PgConnection, job_id: i64, ma
         job_id,
         max_probes,
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }

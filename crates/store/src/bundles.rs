@@ -11,14 +11,15 @@ use zstd::bulk::Compressor;
 const ZSTD_LEVEL: i32 = 1;
 /// Reading one body decompresses those before it, so no more than this many bytes come before any.
 const MAX_BYTES_BEFORE: usize = 256 * 1024;
-/// The field names of common events, which are most of a lone one's bytes. It is part of the stored format: stored
-/// bodies cannot be read without these exact bytes.
-const DICTIONARY: &[u8] = include_bytes!("event_dictionary.txt");
+/// The field names of common events, which are most of a lone one's bytes. A bundle names its dictionary by its place
+/// here, from 1, and cannot be read without those exact bytes: add to this list, and change nothing in it.
+const DICTIONARIES: &[&[u8]] = &[include_bytes!("event_dictionary.txt")];
+pub(crate) const NEWEST_DICTIONARY: i16 = DICTIONARIES.len() as i16;
 
 thread_local! {
     /// Making a context costs more than compressing an event with it.
     static COMPRESSOR: RefCell<Compressor<'static>> =
-        RefCell::new(Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARY).expect("the level is valid"));
+        RefCell::new(Compressor::with_dictionary(ZSTD_LEVEL, DICTIONARIES[DICTIONARIES.len() - 1]).expect("the level is valid"));
 }
 
 pub(crate) struct Bundle {
@@ -41,8 +42,10 @@ pub(crate) fn pack(bodies: &[&[u8]]) -> Vec<Bundle> {
     bundles
 }
 
-pub(crate) fn unpack(bundle: &[u8], bytes_before: u64, length: usize) -> io::Result<Vec<u8>> {
-    let mut bodies = zstd::Decoder::with_dictionary(bundle, DICTIONARY)?;
+pub(crate) fn unpack(bundle: &[u8], dictionary: i16, bytes_before: u64, length: usize) -> io::Result<Vec<u8>> {
+    let dictionary =
+        DICTIONARIES.get(dictionary as usize - 1).ok_or(io::Error::other("a later version stored the event"))?;
+    let mut bodies = zstd::Decoder::with_dictionary(bundle, dictionary)?;
     io::copy(&mut bodies.by_ref().take(bytes_before), &mut io::sink())?;
     let mut body = vec![0; length];
     bodies.read_exact(&mut body)?;
@@ -51,7 +54,9 @@ pub(crate) fn unpack(bundle: &[u8], bytes_before: u64, length: usize) -> io::Res
 
 #[cfg(test)]
 mod tests {
-    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -66,7 +71,7 @@ mod tests {
                 let mut before = 0;
                 for body in &bodies[bundle.holds] {
                     prop_assert!(before <= MAX_BYTES_BEFORE);
-                    unpacked.push(unpack(&bundle.bytes, before as u64, body.len()).unwrap());
+                    unpacked.push(unpack(&bundle.bytes, NEWEST_DICTIONARY, before as u64, body.len()).unwrap());
                     before += body.len();
                 }
             }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use oncepaid_core::{Job, Lane, NewJob, Subject};
+use oncepaid_core::{Job, Lane};
 use sqlx::PgConnection;
 
-use crate::{Error, Result};
+use crate::Result;
 
 /// A dead worker's subjects are free after this long.
 pub const LEASE: Duration = Duration::from_secs(8);
@@ -21,23 +21,6 @@ pub enum Wanted<'a> {
     Listed(&'a [i64]),
 }
 
-struct Row {
-    id: i64,
-    lane: String,
-    kind: String,
-    subject: String,
-    source: String,
-    account: Option<String>,
-    livemode: Option<bool>,
-    event_id: Option<String>,
-    event_type: Option<String>,
-    event_created: Option<i64>,
-    subject_created: Option<i64>,
-    user_override: Option<String>,
-    failures: i32,
-    tried: bool,
-}
-
 /// Claims the subjects of the wanted jobs that are due and unclaimed, and gives every job of those subjects, due or
 /// not: a read that begins now answers them all.
 pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>, token: i64) -> Result<Vec<Job>> {
@@ -45,11 +28,11 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
     // A claim that a crash loses only fences its holder out, so it need not wait for the disk. A delivery's must:
     // its holder acts outside Postgres, where no fence can stop it.
     let synchronous_commit = (!matches!(lane, Lane::Effect(_))).then_some("off");
-    // The shapes here leave the planner no choice but lookups by key: see `SERVICE_SESSION`.
+    // Materialised, so that the rows are locked once, and not again for each row of a join. The scalar subqueries and
+    // the array leave the planner no choice but lookups by key.
     macro_rules! take_where {
         ($which:literal, $($argument:expr),+) => {
-            sqlx::query_as!(
-                Row,
+            sqlx::query_scalar!(
                 "with wanted as materialized (
                      select subject from oncepaid.jobs job
                      where (select expires_at > now() and not (may_be_taken_over and $3) from oncepaid.claims
@@ -64,9 +47,10 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
                      returning subject,
                                set_config('synchronous_commit', coalesce($5, current_setting('synchronous_commit')), true)
                  )
-                 select id, lane, kind, subject, source, account, livemode, event_id, event_type, event_created,
-                        subject_created, user_override, failures, reason_code is not null as "tried!"
-                 from oncepaid.jobs where subject = any(array(select subject from claimed))"#,
+                 select to_json(taken)::text as "job!" from (
+                       select id, lane, kind, subject, source, account, livemode, event_id, event_type, event_created,
+                              subject_created, user_override, failures, reason_code is not null as tried
+                       from oncepaid.jobs where subject = any(array(select subject from claimed))) taken"#,
                 token,
                 LEASE.as_secs_f64(),
                 takes_over,
@@ -88,25 +72,7 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
             count as i64
         ),
     };
-    let unknown = |_| Error::Setup("a job has a kind or source that this version does not know; upgrade it".into());
-    rows.into_iter()
-        .map(|row| {
-            let spec = NewJob {
-                lane: Lane::try_from(row.lane).map_err(Error::Setup)?,
-                subject: Subject::new(row.kind.parse().map_err(unknown)?, row.subject),
-                source: row.source.parse().map_err(unknown)?,
-                account: row.account,
-                livemode: row.livemode,
-                event_id: row.event_id,
-                event_type: row.event_type,
-                event_created: row.event_created,
-                subject_created: row.subject_created,
-                user_override: row.user_override,
-                delay_secs: 0.0,
-            };
-            Ok(Job { id: row.id, failures: row.failures, tried: row.tried, spec })
-        })
-        .collect()
+    crate::rows::decode(rows)
 }
 
 /// Claims the first of `names` that is free or already `token`'s, for `term` from now, whether or not it has jobs.
@@ -133,7 +99,8 @@ pub async fn claim_any(
 
 /// A claim that is locked is being released or taken over, so it is passed by.
 pub async fn renew(connection: &mut PgConnection, subjects: &[String], token: i64) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "update oncepaid.claims set expires_at = now() + make_interval(secs => $3)
          where subject = any(array(
              select subject from oncepaid.claims where subject = any($1) and token = $2 for update skip locked))",
@@ -141,9 +108,6 @@ pub async fn renew(connection: &mut PgConnection, subjects: &[String], token: i6
         token,
         LEASE.as_secs_f64(),
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }
 
 /// Frees those of the subjects that `token` still holds. Any of their jobs in `to_read_singly` leave the lane of lists.
@@ -153,7 +117,8 @@ pub async fn release(
     token: i64,
     to_read_singly: &[i64],
 ) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "with released as (delete from oncepaid.claims where subject = any($1) and token = $2 returning subject)
          update oncepaid.jobs set lane = case lane when 'sessions' then 'payments' else lane end
          where id = any($3) and (subject in (select subject from released)) is true",
@@ -161,7 +126,4 @@ pub async fn release(
         token,
         to_read_singly,
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }

@@ -8,13 +8,13 @@ use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection};
 
-use crate::installation::{self, Installation};
 use crate::pool::{self, Connector, Loan};
 use crate::{Error, Result, pooler};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
+pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A 2xx promises a flushed commit, and the locking here assumes read committed, whatever the server's defaults.
+/// A scan that is turned off and still needed looks costly enough to be compiled, which takes longer than it runs.
 const EVERY_SESSION: &str = "
     select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off';
     set default_transaction_isolation = 'read committed';
@@ -109,25 +109,20 @@ impl Db {
         &self,
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
     ) -> Result<T, E> {
-        self.run(async |connection| {
-            let mut transaction = connection.begin().await.map_err(Error::from)?;
-            let value = work(&mut transaction).await?;
-            transaction.commit().await.map_err(Error::from)?;
-            Ok(value)
-        })
-        .await
+        self.transact_if(true, work).await
     }
 
-    /// Runs `work` in a transaction that is always rolled back, to see what it would do.
-    pub async fn rehearse<T, E: From<Error>>(
+    /// Rolls back unless `keep`, to see what the work would do.
+    pub async fn transact_if<T, E: From<Error>>(
         &self,
+        keep: bool,
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
     ) -> Result<T, E> {
         self.run(async |connection| {
             let mut transaction = connection.begin().await.map_err(Error::from)?;
-            let outcome = work(&mut transaction).await;
-            transaction.rollback().await.map_err(Error::from)?;
-            outcome
+            let value = work(&mut transaction).await?;
+            if keep { transaction.commit().await } else { transaction.rollback().await }.map_err(Error::from)?;
+            Ok(value)
         })
         .await
     }
@@ -148,35 +143,6 @@ impl Db {
         let mut first = self.dedicated().await?;
         pooler::refuse_transaction_mode(&mut first, self.dedicated().await?).await?;
         Ok(first)
-    }
-
-    /// Checks once that the database is reachable, usable and migrated.
-    pub async fn check(&self) -> Result<Installation> {
-        let checking = async {
-            let mut connection = self.session().await?;
-            let found = installation::verify(&mut connection).await;
-            connection.close().await?;
-            found
-        };
-        let limit = 4 * CONNECT_TIMEOUT;
-        tokio::time::timeout(limit, checking).await.map_err(|_| Error::Deadline(limit))?
-    }
-
-    /// Repeats [`Db::check`] for as long as the database is unreachable.
-    pub async fn wait_until_ready(&self) -> Result<Installation> {
-        let mut tries: u32 = 0;
-        loop {
-            match self.check().await {
-                Err(error) if error.is_unreachable() => {
-                    if tries.is_multiple_of(20) {
-                        tracing::warn!(%error, "waiting for Postgres; check DATABASE_URL if this lasts");
-                    }
-                    tries += 1;
-                    tokio::time::sleep(Duration::from_millis(500)).await;
-                }
-                outcome => return outcome,
-            }
-        }
     }
 
     pub async fn ping(&self) -> Result<()> {

@@ -3,7 +3,8 @@
 use oncepaid_core::text::excerpt;
 use sqlx::PgConnection;
 
-use crate::{Result, column};
+use crate::Result;
+use crate::rows::column;
 
 /// Enough of an answer to see what went wrong, without letting a receiver fill the database.
 pub const MAX_DETAIL_BYTES: usize = 1024;
@@ -78,6 +79,7 @@ pub async fn pending(
 /// An effect that an operator gave a new key during the send stays pending. One that an operator has locked is passed
 /// by, so that it holds up no other, and gives none.
 pub async fn record(connection: &mut PgConnection, answers: &[Answered]) -> Result<Vec<Option<bool>>> {
+    // Materialised, so that the three parts agree on which rows they could lock.
     Ok(sqlx::query_scalar!(
         r#"with sent as materialized (
                select *, (select expires_at > now() from oncepaid.claims

@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
-use oncepaid_core::NewJob;
+use oncepaid_core::{EventId, NewJob};
 use sqlx::PgConnection;
 
-use crate::{Result, bundles, column};
+use crate::rows::column;
+use crate::{Result, bundles};
 
 /// An event, ready to store with the job that it causes.
 #[derive(Clone, Debug)]
 pub struct NewEvent {
-    pub id: String,
+    pub id: EventId,
     pub event_type: String,
     pub body: Vec<u8>,
     /// Stored as due now, and as this event's.
@@ -28,7 +29,7 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
     // Batches that share events must lock them in one order, or they could deadlock.
     let mut sorted: Vec<&NewEvent> = events.iter().collect();
     sorted.sort_by_key(|event| &event.id);
-    let copies = sorted.windows(2).filter(|pair| pair[0].id == pair[1].id).map(|pair| pair[1].id.clone());
+    let copies = sorted.windows(2).filter(|pair| pair[0].id == pair[1].id).map(|pair| pair[1].id.to_string());
     let further_copies: Vec<String> = copies.collect();
     sorted.dedup_by(|a, b| a.id == b.id);
     let bundles = bundles::pack(&column(&sorted, |event| event.body.as_slice()));
@@ -39,8 +40,8 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
                on conflict do nothing
                returning id
            ), kept as (
-               insert into oncepaid.event_bundles (event_ids, lengths, bodies)
-               select $1[first:last], ($3::integer[])[first:last], bodies
+               insert into oncepaid.event_bundles (event_ids, lengths, bodies, dictionary)
+               select $1[first:last], ($3::integer[])[first:last], bodies, $16
                from (select unnest($13::integer[]) as first, unnest($14::integer[]) as last, unnest($15::bytea[]) as bodies) bundle
                where exists(select from stored)
            ), received as (
@@ -59,7 +60,7 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
            select lane, kind, subject, source, account, livemode, id, type, created, subject_created
            from received where is_new
            returning id, event_id as "event_id!""#,
-        column(&sorted, |event| event.id.as_str()) as _,
+        column(&sorted, |event| &*event.id) as _,
         column(&sorted, |event| event.event_type.as_str()) as _,
         &column(&sorted, |event| event.body.len() as i32),
         &further_copies,
@@ -74,13 +75,14 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
         &Vec::from_iter(bundles.iter().map(|bundle| bundle.holds.start as i32 + 1)),
         &Vec::from_iter(bundles.iter().map(|bundle| bundle.holds.end as i32)),
         Vec::from_iter(bundles.iter().map(|bundle| bundle.bytes.as_slice())) as _,
+        bundles::NEWEST_DICTIONARY,
     )
     .fetch_all(connection)
     .await?;
 
     let mut job_ids: HashMap<String, i64> = jobs.into_iter().map(|job| (job.event_id, job.id)).collect();
     let outcome =
-        |event: &NewEvent| job_ids.remove(&event.id).map_or(Recorded::Repeat, |job_id| Recorded::New { job_id });
+        |event: &NewEvent| job_ids.remove(&*event.id).map_or(Recorded::Repeat, |job_id| Recorded::New { job_id });
     Ok(events.iter().map(outcome).collect())
 }
 
@@ -88,12 +90,13 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
 pub async fn body(connection: &mut PgConnection, id: &str) -> Result<Option<Vec<u8>>> {
     let stored = sqlx::query!(
         r#"select lengths[:array_position(event_ids, $1::text) - 1] as "before!",
-                  lengths[array_position(event_ids, $1)] as "length!", bodies
+                  lengths[array_position(event_ids, $1)] as "length!", bodies, dictionary
            from oncepaid.event_bundles
            where received_at = (select received_at from oncepaid.event_log where id = $1) and $1 = any(event_ids)"#,
         id,
     );
     let Some(bundle) = stored.fetch_optional(connection).await? else { return Ok(None) };
-    let body = bundles::unpack(&bundle.bodies, bundle.before.iter().sum::<i32>() as u64, bundle.length as usize);
+    let before = bundle.before.iter().sum::<i32>() as u64;
+    let body = bundles::unpack(&bundle.bodies, bundle.dictionary, before, bundle.length as usize);
     Ok(Some(body.map_err(|error| sqlx::Error::Decode(error.into()))?))
 }

@@ -70,17 +70,14 @@ pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fl
 }
 
 pub async fn leave(connection: &mut PgConnection, id: i64) -> Result<()> {
-    sqlx::query!("delete from oncepaid.workers where id = $1", id).execute(connection).await?;
-    Ok(())
+    execute!(connection, "delete from oncepaid.workers where id = $1", id)
 }
 
 /// Clears away what killed workers left: their own rows, and claims on subjects that have no job to take them over.
 pub async fn forget_dead(connection: &mut PgConnection) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "with workers as (delete from oncepaid.workers where seen_at < now() - interval '1 hour')
          delete from oncepaid.claims where expires_at < now() - interval '1 hour'",
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }

@@ -10,8 +10,7 @@ pub async fn retry_stale(connection: &mut PgConnection, digest: &str, use_links:
     let added = sqlx::query!(
         "with stale as (
              select * from (
-                 select case when oncepaid.is_invoice(id, invoice_id) then 'invoice' else 'session' end as kind,
-                        id, account, livemode, customer_id, subscription_id, reason_code, held_under
+                 select kind, id, account, livemode, customer_id, subscription_id, reason_code, held_under
                  from oncepaid.order_records
                  where status = 'held' and dismissed is null and reason_code <> 'before_cutover'
                  union all

@@ -1,11 +1,14 @@
 //! Migrations, and the one row that describes this installation.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use oncepaid_core::mode::Served;
 use secrecy::SecretSlice;
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
+use crate::db::CONNECT_TIMEOUT;
 use crate::{Db, Error, Result};
 
 #[derive(Clone, Debug)]
@@ -56,7 +59,38 @@ pub async fn migrate(db: &Db, cutover: Option<DateTime<Utc>>) -> Result<Installa
     Ok(installation)
 }
 
-pub(crate) async fn verify(connection: &mut PgConnection) -> Result<Installation> {
+impl Db {
+    /// Checks once that the database is reachable, usable and migrated.
+    pub async fn check(&self) -> Result<Installation> {
+        let checking = async {
+            let mut connection = self.session().await?;
+            let found = verify(&mut connection).await;
+            connection.close().await?;
+            found
+        };
+        let limit = 4 * CONNECT_TIMEOUT;
+        tokio::time::timeout(limit, checking).await.map_err(|_| Error::Deadline(limit))?
+    }
+
+    /// Repeats [`Db::check`] for as long as the database is unreachable.
+    pub async fn wait_until_ready(&self) -> Result<Installation> {
+        let mut tries: u32 = 0;
+        loop {
+            match self.check().await {
+                Err(error) if error.is_unreachable() => {
+                    if tries.is_multiple_of(20) {
+                        tracing::warn!(%error, "waiting for Postgres; check DATABASE_URL if this lasts");
+                    }
+                    tries += 1;
+                    tokio::time::sleep(Duration::from_millis(500)).await;
+                }
+                outcome => return outcome,
+            }
+        }
+    }
+}
+
+async fn verify(connection: &mut PgConnection) -> Result<Installation> {
     let unmigrated = || {
         Error::Setup(
             "the database at DATABASE_URL is not migrated for this version. Run `oncepaid migrate`, \

@@ -12,7 +12,7 @@ pub async fn add(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<Vec<i
     if jobs.is_empty() {
         return Ok(Vec::new());
     }
-    let added = sqlx::query_scalar!(r#"select oncepaid.add_jobs($1::text::jsonb) as "ids!""#, crate::json(&jobs));
+    let added = sqlx::query_scalar!(r#"select oncepaid.add_jobs($1::text::jsonb) as "ids!""#, crate::rows::json(&jobs));
     Ok(added.fetch_one(connection).await?)
 }
 
@@ -31,6 +31,7 @@ pub async fn lanes_with_work(connection: &mut PgConnection, lanes: &[String]) ->
 }
 
 /// Makes other callers wait until the transaction ends, so that each gets a stretch of time to list by itself.
+/// With no sort allowed, [`earliest_listable`] walks its index, and does not sort the whole backlog.
 pub async fn lock_listable(transaction: &mut PgConnection) -> Result<()> {
     sqlx::query!(
         "select set_config('enable_sort', 'off', true) from pg_advisory_xact_lock(hashtext('oncepaid.windows'))"
@@ -79,23 +80,20 @@ pub async fn earliest_listable(
 
 /// Removes the jobs without a trace.
 pub async fn forget(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
-    sqlx::query!("delete from oncepaid.jobs where id = any($1)", ids).execute(connection).await?;
-    Ok(())
+    execute!(connection, "delete from oncepaid.jobs where id = any($1)", ids)
 }
 
 /// Makes the jobs due after `delay`, spending no attempt.
 pub async fn snooze(connection: &mut PgConnection, ids: &[i64], delay: Duration, reason: &Reason) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "update oncepaid.jobs set run_at = now() + make_interval(secs => $2), reason_code = $3, reason = $4
          where id = any($1)",
         ids,
         delay.as_secs_f64(),
-        reason.code,
+        <&str>::from(reason.code),
         reason.text,
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }
 
 /// Records a failed attempt. The jobs are held if there is no `retry_in`, or once they have failed for `patience`.
@@ -123,7 +121,7 @@ pub async fn fail(
         ids,
         retry_in.map(|delay| delay.as_secs_f64()),
         patience.as_secs_f64(),
-        reason.code,
+        <&str>::from(reason.code),
         reason.text,
     )
     .fetch_all(connection)

@@ -8,20 +8,22 @@ use oncepaid_core::notice::{OrderData, UserData};
 use oncepaid_core::order::{Order, Status};
 use oncepaid_core::subscription::Subscription;
 use oncepaid_core::wallet::Wallet;
-use oncepaid_core::{Kind, Recorded, Refused, Subject, Wallets};
+use oncepaid_core::{Recorded, Refused, Subject, UserId, Wallets};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use crate::{Result, column};
+use crate::Result;
+use crate::rows::column;
 
 /// What is recorded about each of `facts`, in the same order. Also the wallet of each one's user: the one on record,
 /// or else the one in its place in `likely_users`.
 pub async fn recorded(
     connection: &mut PgConnection,
     facts: &[&Facts],
-    likely_users: &[Option<String>],
+    likely_users: &[Option<UserId>],
 ) -> Result<(Vec<Recorded>, Wallets)> {
     let prices: BTreeSet<&str> = facts.iter().flat_map(|facts| facts.prices()).map(|price| price.id.as_str()).collect();
+    // `offset 0` keeps each record to one look-up: flattened, it would be repeated for each use of it.
     let rows = sqlx::query!(
         r#"select found.order as "order: Json<Order>", subscription as "subscription: Json<Subscription>",
                   (select json_build_array(status, dismissed is not null) from oncepaid.order_records
@@ -50,22 +52,22 @@ pub async fn recorded(
         column(facts, |facts| facts.order_id()) as _,
         column(facts, |facts| facts.order.as_ref()?.invoice_id.as_deref()) as _,
         column(facts, |facts| facts.subscription_id()) as _,
-        column(facts, |facts| facts.customer_id()) as _,
+        column(facts, |facts| facts.customer_id().map(|id| &**id)) as _,
         Vec::from_iter(prices) as _,
-        likely_users as _,
+        column(likely_users, Option::as_deref) as _,
     )
     .fetch_all(connection)
     .await?;
     let (mut recorded, mut wallets) = (Vec::new(), Wallets::default());
     for row in rows {
-        wallets.users.extend(row.user_id.map(|id| (id, row.wallet.unwrap_or_default().0)));
+        wallets.users.extend(row.user_id.map(|id| (id.into(), row.wallet.unwrap_or_default().0)));
         recorded.push(Recorded {
             order: row.order.map(|json| json.0),
             subscription: row.subscription.map(|json| json.0),
             first_order: row.first_order.and_then(|Json((status, is_dismissed))| Refused::of(status, is_dismissed)),
-            linked_user: row.linked_user,
-            lookup_keys: row.lookup_keys.map(|json| json.0).unwrap_or_default(),
-            had_trial: row.had_trial.into_iter().collect(),
+            linked_user: row.linked_user.map(UserId::from),
+            lookup_keys: row.lookup_keys.map_or_default(|json| json.0),
+            had_trial: row.had_trial.into_iter().map(UserId::from).collect(),
             cutover: row.cutover,
             served: Served { test: row.served_test, live: row.served_live },
         });
@@ -85,24 +87,18 @@ pub async fn is_decided(connection: &mut PgConnection, id: &str) -> Result<bool>
 
 /// The recorded order that a PaymentIntent, a charge or an invoice paid for.
 pub async fn paid_by(connection: &mut PgConnection, payment_id: &str, only_unpaid: bool) -> Result<Option<Subject>> {
-    let found = sqlx::query!(
-        r#"select id as "id!", invoice_id from (
-               select id, invoice_id, status from oncepaid.order_records where payment_intent_id = $1
-               union all
-               select id, invoice_id, status from oncepaid.order_records where charge_id = $1
-               union all
-               select id, invoice_id, status from oncepaid.order_records where invoice_id = $1
-               limit 1
-           ) paid where not $2 or status in ('awaiting_payment', 'payment_failed')"#,
+    let found = rows!(
+        connection,
+        "select kind, id as subject from (
+             select kind, id, status from oncepaid.order_records where payment_intent_id = $1
+             union all select kind, id, status from oncepaid.order_records where charge_id = $1
+             union all select kind, id, status from oncepaid.order_records where invoice_id = $1
+             limit 1
+         ) paid where not $2 or status in ('awaiting_payment', 'payment_failed')",
         payment_id,
         only_unpaid,
-    )
-    .fetch_optional(connection)
-    .await?;
-    Ok(found.map(|row| {
-        let kind = if row.invoice_id.as_ref() == Some(&row.id) { Kind::Invoice } else { Kind::Session };
-        Subject::new(kind, row.id)
-    }))
+    );
+    Ok(found?.pop())
 }
 
 /// An order as hooks see it, with its user as of now.

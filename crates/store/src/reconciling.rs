@@ -4,16 +4,16 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use oncepaid_core::order::Status;
-use oncepaid_core::{NewJob, Source};
+use oncepaid_core::{AccountId, Code, NewJob, Source};
 use serde::Deserialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
 use crate::Result;
 
-/// The Connect accounts that orders or subscriptions have named. It takes one index probe for each.
-pub async fn accounts(connection: &mut PgConnection) -> Result<Vec<String>> {
-    Ok(sqlx::query_scalar!(
+/// The Connect accounts that orders or subscriptions have named. It takes one index look-up for each.
+pub async fn accounts(connection: &mut PgConnection) -> Result<Vec<AccountId>> {
+    let known = sqlx::query_scalar!(
         r#"with recursive known(account) as (
                select ''::text
                union all
@@ -22,9 +22,8 @@ pub async fn accounts(connection: &mut PgConnection) -> Result<Vec<String>> {
                from known where account is not null
            )
            select account as "account!" from known where account <> ''"#
-    )
-    .fetch_all(connection)
-    .await?)
+    );
+    Ok(known.fetch_all(connection).await?.into_iter().map(AccountId::from).collect())
 }
 
 /// Whether the endpoint sends any of these types as thin events, judging by the latest that it sent.
@@ -45,13 +44,14 @@ pub async fn recorded_events(connection: &mut PgConnection, ids: &[&str]) -> Res
 #[derive(Debug, Deserialize)]
 pub struct OrderState {
     pub status: Status,
-    pub reason_code: Option<String>,
+    pub reason_code: Option<Code>,
     pub amount_refunded: i64,
     pub amount_credited: i64,
 }
 
 /// The orders that these sessions, invoices, PaymentIntents or charges belong to, by the ID given.
 pub async fn orders(connection: &mut PgConnection, ids: &[&str]) -> Result<HashMap<String, OrderState>> {
+    // `offset 0` keeps this a look-up for each ID, where a join might walk all the orders.
     let found = sqlx::query!(
         r#"select given as "given!", to_jsonb(found) as "state!: Json<OrderState>"
            from unnest($1::text[]) as given, lateral (
@@ -71,7 +71,7 @@ pub async fn orders(connection: &mut PgConnection, ids: &[&str]) -> Result<HashM
 /// Something that is missing here or out of date, and the job that would mend it.
 pub struct Finding {
     pub job: NewJob,
-    /// For what may rightly leave no record, such as another app's refund: a sync after this Unix time settles it.
+    /// For what may rightly leave no record, such as another app's refund: a sync after this Unix time accounts for it.
     pub unless_synced_after: Option<i64>,
 }
 
@@ -145,7 +145,8 @@ pub async fn record_run(
     reads: i64,
     thorough: bool,
 ) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "update oncepaid.installation
          set reconciled_up_to = greatest(reconciled_up_to, $1), reconciled_at = now(), reconcile_reads = $2,
              reconciled_thoroughly_at = case when $3 then now() else reconciled_thoroughly_at end",
@@ -153,7 +154,4 @@ pub async fn record_run(
         reads,
         thorough,
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }

@@ -2,16 +2,11 @@
 
 use oncepaid_core::subscription::Subscription;
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
 use crate::Result;
 
 pub async fn find(connection: &mut PgConnection, id: &str) -> Result<Option<Subscription>> {
-    let found = sqlx::query_scalar!(
-        r#"select to_json(s) as "subscription!: Json<Subscription>" from oncepaid.subscription_records s where id = $1"#,
-        id,
-    );
-    Ok(found.fetch_optional(connection).await?.map(|json| json.0))
+    Ok(rows!(connection, "select * from oncepaid.subscription_records where id = $1", id)?.pop())
 }
 
 /// Adds a job for some of the subscriptions whose time has run out, and gives how many.

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use oncepaid_core::Wallets;
 use oncepaid_core::wallet::{Lot, Origin, Wallet};
+use oncepaid_core::{UserId, Wallets};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
-use crate::{Result, column};
+use crate::Result;
+use crate::rows::column;
 
 /// A user with no row has an empty wallet. One who is in `reached` comes with all their open lots and those of the
 /// origin there; the others with only their open allowances.
@@ -27,15 +28,15 @@ pub async fn read(
            from oncepaid.wallet_states w where id = any($1)"#,
         Vec::from_iter(user_ids.iter().copied()) as _,
         column(reached, |(user_id, _)| *user_id) as _,
-        column(reached, |(_, origin)| origin.order_id.as_str()) as _,
+        column(reached, |(_, origin)| &*origin.order_id) as _,
         column(reached, |(_, origin)| origin.subscription_id.as_deref()) as _,
     )
     .fetch_all(connection)
     .await?;
-    let mut users: BTreeMap<String, Wallet> = user_ids.iter().map(|&id| (id.to_owned(), Wallet::default())).collect();
+    let mut users: BTreeMap<UserId, Wallet> = user_ids.iter().map(|&id| (id.into(), Wallet::default())).collect();
     for row in rows {
         let wallet = row.wallet.0;
-        users.insert(row.id, Wallet { lots: row.lots.map_or(wallet.lots, |json| json.0), ..wallet });
+        users.insert(row.id.into(), Wallet { lots: row.lots.map_or(wallet.lots, |json| json.0), ..wallet });
     }
     Ok(Wallets { users, ..Wallets::default() })
 }
@@ -43,11 +44,9 @@ pub async fn read(
 /// Locks the users' rows, making any that are missing, so that what is read next stays true.
 pub async fn lock(transaction: &mut PgConnection, user_ids: &BTreeSet<&str>) -> Result<()> {
     // In one order, so that two batches cannot deadlock. `where false` locks a row without rewriting it.
-    sqlx::query!(
+    execute!(
+        transaction,
         "insert into oncepaid.users (id) select unnest($1::text[]) on conflict (id) do update set version = 0 where false",
         Vec::from_iter(user_ids.iter().copied()) as _,
     )
-    .execute(transaction)
-    .await?;
-    Ok(())
 }

@@ -6,11 +6,12 @@ use oncepaid_core::effect::Effect;
 use oncepaid_core::order::{License, Order};
 use oncepaid_core::subscription::Subscription;
 use oncepaid_core::wallet::{Entry, Lot};
-use oncepaid_core::{Changes, NewJob, Wallets};
+use oncepaid_core::{Changes, CustomerId, NewJob, OrderId, UserId, Wallets};
 use serde::Serialize;
 use sqlx::PgConnection;
 
-use crate::{Error, Result, json};
+use crate::rows::json;
+use crate::{Error, Result};
 
 /// What does not depend on the users' state.
 pub struct Records<'a> {
@@ -61,12 +62,6 @@ struct UserRow<'a> {
 }
 
 #[derive(Serialize)]
-struct TrialRow<'a> {
-    user_id: &'a str,
-    order_id: &'a str,
-}
-
-#[derive(Serialize)]
 struct AccessRow<'a> {
     user_id: &'a str,
     entitlement: &'a str,
@@ -74,47 +69,33 @@ struct AccessRow<'a> {
     live: bool,
 }
 
-/// The argument of `oncepaid.write_batch`, which takes an absent part to have no rows.
+/// The argument of `oncepaid.write_batch`. A test holds the two to the same parts and fields.
 #[derive(Serialize)]
-struct Batch<'a> {
+pub struct Batch<'a> {
     token: i64,
     config_digest: &'a str,
     subjects: &'a [String],
     done_jobs: &'a [i64],
-    #[serde(skip_serializing_if = "Option::is_none")]
     serves_live: Option<bool>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     orders: Vec<&'a Order>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    twins: Vec<&'a String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    twins: Vec<&'a OrderId>,
     subscriptions: Vec<&'a Subscription>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    trials: Vec<TrialRow<'a>>,
+    trials: BTreeMap<&'a OrderId, &'a UserId>,
     /// `jsonb` sorts the keys of this and the next, so two batches take their locks in one order.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    links: BTreeMap<&'a String, &'a String>,
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    links: BTreeMap<&'a CustomerId, &'a UserId>,
     lookup_keys: BTreeMap<&'a String, &'a String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     licenses: Vec<&'a License>,
-    versions_read: BTreeMap<&'a String, i64>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    versions_read: BTreeMap<&'a UserId, i64>,
     wallets: Vec<UserRow<'a>>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     entries: &'a [Entry],
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     access: Vec<AccessRow<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
     lots: Vec<&'a Lot>,
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     effects: &'a [Effect],
-    #[serde(skip_serializing_if = "<[_]>::is_empty")]
     jobs: &'a [NewJob],
 }
 
 impl<'a> Batch<'a> {
-    fn new(records: &'a Records, grants: &'a Grants) -> Self {
+    pub fn new(records: &'a Records, grants: &'a Grants) -> Self {
         let (changes, wallets) = (records.changes, &grants.wallets);
         let orders = || changes.iter().flat_map(|it| &it.order);
         // A payment that was recorded under both its invoice and its session keeps one row.
@@ -122,7 +103,6 @@ impl<'a> Batch<'a> {
             let renamed = change.replaces.iter().flat_map(|old_id| [old_id, &change.order.id]);
             renamed.chain(&change.order.session_alias)
         });
-        let trials = changes.iter().flat_map(|it| &it.trial).map(|(user_id, order_id)| TrialRow { user_id, order_id });
         let users = wallets.users.iter().map(|(id, wallet)| UserRow {
             id,
             balance: wallet.balance,
@@ -144,7 +124,7 @@ impl<'a> Batch<'a> {
             orders: orders().map(|change| &change.order).collect(),
             twins: twins.collect(),
             subscriptions: changes.iter().flat_map(|it| &it.subscription).collect(),
-            trials: trials.collect(),
+            trials: changes.iter().flat_map(|it| &it.trial).map(|(user, order)| (order, user)).collect(),
             // Reversed, so that a customer's first order in the batch is the one that stays in the map.
             links: changes.iter().rev().flat_map(|it| &it.link).map(|(customer, user)| (customer, user)).collect(),
             lookup_keys: changes.iter().flat_map(|it| &it.lookup_keys).collect(),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use oncepaid_core::AccountId;
 use reqwest::{RequestBuilder, redirect};
 use secrecy::{ExposeSecret, SecretString};
 use serde::de::DeserializeOwned;
@@ -41,7 +42,7 @@ struct Shared {
 pub struct Client {
     shared: Arc<Shared>,
     gate: Option<Arc<dyn Gate>>,
-    account: Option<String>,
+    account: Option<AccountId>,
 }
 
 impl Client {
@@ -66,8 +67,8 @@ impl Client {
     }
 
     /// Calls as a Connect account or within an organisation's context.
-    pub fn as_account(&self, account: Option<&str>) -> Self {
-        Self { account: account.map(str::to_owned), ..self.clone() }
+    pub fn as_account(&self, account: Option<&AccountId>) -> Self {
+        Self { account: account.cloned(), ..self.clone() }
     }
 
     pub fn is_live(&self) -> bool {
@@ -103,7 +104,7 @@ impl Client {
         }
         let mut request = request.bearer_auth(self.shared.key.expose_secret()).header("Stripe-Version", API_VERSION);
         if let Some(account) = &self.account {
-            request = request.header("Stripe-Context", account);
+            request = request.header("Stripe-Context", &**account);
         }
         let response = request.send().await;
         if let Some(gate) = &self.gate {
@@ -112,7 +113,7 @@ impl Client {
             gate.answered(&call.1, response.map(|it| it.status().as_u16()), limited);
         }
         let body = read(response.map_err(Error::from_transport)?).await;
-        // A refused write is held, not probed, so the replay that follows a mended key has to reach Stripe.
+        // A refused write is held, not tried again, so the replay that follows a mended key has to reach Stripe.
         if !call.1.starts_with("POST") {
             self.shared.refusals.note(call, body.as_ref().err());
         }

@@ -1,5 +1,7 @@
 //! Credit notes, which give back money for a paid invoice with or without a refund.
 
+use oncepaid_core::InvoiceId;
+use oncepaid_core::statuses::InvoiceStatus;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -11,7 +13,7 @@ pub struct CreditNote {
     pub(crate) id: String,
     created: i64,
     voided_at: Option<i64>,
-    status: String,
+    status: InvoiceStatus,
     invoice: Link,
     post_payment_amount: Option<i64>,
     refunds: Option<Vec<NoteRefund>>,
@@ -24,7 +26,7 @@ struct NoteRefund {
 }
 
 impl CreditNote {
-    pub fn invoice_id(&self) -> Option<String> {
+    pub fn invoice_id(&self) -> Option<InvoiceId> {
         id_of(self.invoice.clone())
     }
 
@@ -33,7 +35,7 @@ impl CreditNote {
     }
 
     pub fn is_void(&self) -> bool {
-        self.status == "void"
+        self.status == InvoiceStatus::Void
     }
 
     /// The part that a charge counts as refunded too.
@@ -52,7 +54,7 @@ impl Client {
     /// What the invoice's credit notes have given back, apart from the refunds that they made.
     pub async fn amount_credited(&self, invoice: &Invoice) -> Result<i64> {
         let Some(noted @ 1..) = invoice.post_payment_credit_notes_amount else { return Ok(0) };
-        let query = [("invoice", invoice.id.as_str())];
+        let query = [("invoice", &*invoice.id)];
         let notes = self.all(("v1/credit_notes", "", &query), None, |note: &CreditNote| &note.id).await?;
         let refunded: i64 = notes.iter().filter(|note| !note.is_void()).map(CreditNote::amount_refunded).sum();
         Ok((noted - refunded).max(0))

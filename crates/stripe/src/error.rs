@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use oncepaid_core::{Outcome, Reason};
+use oncepaid_core::{Code, Outcome};
 use reqwest::StatusCode;
 use reqwest::header::HeaderMap;
 use serde::Deserialize;
 
-use crate::refusals::RETRY_EVERY;
+/// How often a call that Stripe refuses is tried again.
+pub(crate) const RETRY_EVERY: Duration = Duration::from_secs(4);
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -84,13 +85,11 @@ impl Error {
     /// How a job ends when one of its reads fails like this.
     pub fn outcome(&self) -> Outcome {
         match self {
-            Self::Throttled => Outcome::Snooze(Duration::from_secs(1), Reason::new("stripe_throttled", self)),
-            Self::Refused { .. } => Outcome::Snooze(RETRY_EVERY, Reason::new("stripe_key_refused", self)),
-            Self::Unavailable { .. } => Outcome::Retry(Reason::new("stripe_unavailable", self)),
-            Self::NotFound => Outcome::Held(oncepaid_core::facts::Unreadable::NotFound.reason()),
-            Self::Rejected { .. } => {
-                Outcome::Held(Reason::new("stripe_rejected", format!("{self}. Mend the cause, then replay it.")))
-            }
+            Self::Throttled => Outcome::Snooze(Duration::from_secs(1), Code::StripeThrottled.reason()),
+            Self::Refused { .. } => Outcome::Snooze(RETRY_EVERY, Code::StripeKeyRefused.saying(self)),
+            Self::Unavailable { .. } => Outcome::Retry(Code::StripeUnavailable.as_in(self)),
+            Self::NotFound => Outcome::Held(Code::NotFound.reason()),
+            Self::Rejected { .. } => Outcome::Held(Code::StripeRejected.as_in(self)),
         }
     }
 }

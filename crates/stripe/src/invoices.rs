@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use oncepaid_core::Metadata;
 use oncepaid_core::facts::{Buyer, Cause, InvoiceFacts, Line, OrderFacts, Period, Price, SubscriptionFacts};
+use oncepaid_core::statuses::InvoiceStatus;
+use oncepaid_core::{InvoiceId, Metadata, SubscriptionId};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -16,8 +17,8 @@ const DRAFT_DUE_SECS: i64 = 86_400;
 /// An invoice as first read. [`Client::invoice_facts`] reads the rest of what it takes to know it.
 #[derive(Debug, Deserialize)]
 pub struct Invoice {
-    pub(crate) id: String,
-    status: Option<String>,
+    pub(crate) id: InvoiceId,
+    status: Option<InvoiceStatus>,
     billing_reason: Option<String>,
     livemode: bool,
     created: i64,
@@ -127,7 +128,7 @@ impl From<InvoiceLine> for Line {
 }
 
 impl Invoice {
-    pub fn subscription_id(&self) -> Option<String> {
+    pub fn subscription_id(&self) -> Option<SubscriptionId> {
         id_of(self.parent.as_ref()?.subscription_details.as_ref()?.subscription.clone())
     }
 
@@ -175,7 +176,7 @@ impl Client {
 
     /// An invoice with all of its lines, and their prices.
     pub(crate) async fn billed(&self, mut invoice: Invoice, prices: &mut Prices) -> Result<InvoiceFacts> {
-        let more = ("v1/invoices/{id}/lines", invoice.id.as_str(), &[][..]);
+        let more = ("v1/invoices/{id}/lines", &*invoice.id, &[][..]);
         let lines = self.all(more, invoice.lines.take(), |line| &line.id).await?;
         let mut lines: Vec<Line> = lines.into_iter().map(Line::from).collect();
         prices.fill(self, &mut lines).await?;
@@ -184,7 +185,7 @@ impl Client {
             cause: invoice.cause(),
             paid_at: invoice.paid_at(),
             id: invoice.id,
-            status: invoice.status,
+            status: invoice.status.unwrap_or_default(),
             created: invoice.created,
             due_at: is_sent.then(|| invoice.due_date.unwrap_or(invoice.created + DRAFT_DUE_SECS)),
             total: invoice.total.unwrap_or(0) - invoice.pre_payment_credit_notes_amount.unwrap_or(0),
@@ -197,7 +198,7 @@ impl Client {
         let payments =
             if invoice.amount_due == Some(0) { Vec::new() } else { self.invoice_payments(&invoice.id).await? };
         let mut order = OrderFacts {
-            id: invoice.id.clone(),
+            id: (*invoice.id).into(),
             invoice_id: Some(invoice.id.clone()),
             subscription_id: Some(subscription.id.clone()),
             livemode: invoice.livemode,
@@ -215,7 +216,7 @@ impl Client {
             ..OrderFacts::default()
         };
         let mut read = subscription.invoices.iter().flatten();
-        let billed = match read.find(|it| it.id == invoice.id && it.status == invoice.status) {
+        let billed = match read.find(|it| it.id == invoice.id && Some(&it.status) == invoice.status.as_ref()) {
             Some(same) => same.clone(),
             None => self.billed(invoice, &mut Prices::known_to(subscription)).await?,
         };

@@ -10,6 +10,7 @@ mod overview;
 mod payments;
 mod refusals;
 mod rehearsal;
+mod reversals;
 mod sessions;
 mod subscriptions;
 mod wire;

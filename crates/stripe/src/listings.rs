@@ -3,15 +3,15 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use oncepaid_core::facts::{self, SubscriptionFacts};
-use oncepaid_core::{Kind, Subject};
+use oncepaid_core::facts::SubscriptionFacts;
+use oncepaid_core::statuses::PaymentStatus;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
-use crate::payments::{self, DisputedMethod};
+pub use crate::reversals::{Dispute, Refund, Reversal};
 use crate::subscriptions::Subscription;
-use crate::wire::{Expandable, Identified, Link, id_of};
+use crate::wire::Identified;
 use crate::{Client, CreditNote, Invoice, Result};
 
 /// The most that Stripe takes in one `types[]` filter.
@@ -105,54 +105,7 @@ impl TryFrom<Box<RawValue>> for EventBody {
 pub struct SessionSummary {
     pub id: String,
     pub created: i64,
-    pub payment_status: String,
-}
-
-#[derive(Deserialize)]
-pub struct Refund {
-    #[serde(flatten)]
-    pub reversal: Reversal,
-    pub amount: i64,
-}
-
-pub type Dispute = Reversal;
-
-/// What refunds and disputes have in common.
-#[derive(Deserialize)]
-pub struct Reversal {
-    id: String,
-    pub created: i64,
-    pub status: Option<String>,
-    payment_intent: Link,
-    charge: Option<Expandable<ChargeTotals>>,
-    payment_method_details: Option<DisputedMethod>,
-}
-
-#[derive(Deserialize)]
-pub struct ChargeTotals {
-    id: String,
-    pub amount: i64,
-    pub amount_refunded: i64,
-}
-
-impl Reversal {
-    /// The payment that it reverses, named as its webhook would name it.
-    pub fn payment(&self) -> Option<Subject> {
-        let charge = self.charge.as_ref().map(|charge| charge.id(|totals| &totals.id));
-        let intent = id_of(self.payment_intent.clone()).map(|id| Subject::new(Kind::PaymentIntent, id));
-        intent.or_else(|| charge.map(|id| Subject::new(Kind::Charge, id)))
-    }
-
-    pub fn as_dispute(&self) -> facts::Dispute {
-        payments::dispute(self.status.as_deref(), self.payment_method_details.as_ref())
-    }
-
-    pub fn charge_totals(&self) -> Option<&ChargeTotals> {
-        match self.charge.as_ref()? {
-            Expandable::Object(totals) => Some(totals),
-            Expandable::Id(_) => None,
-        }
-    }
+    pub payment_status: PaymentStatus,
 }
 
 #[derive(Deserialize)]
@@ -185,7 +138,7 @@ listed! {
     EventBody: "v1/events", id;
     SessionSummary: "v1/checkout/sessions", id;
     Invoice: "v1/invoices", id;
-    Refund: "v1/refunds", reversal.id;
+    Refund: "v1/refunds", id;
     Dispute: "v1/disputes", id;
     CreditNote: "v1/credit_notes", id;
     SubscriptionSummary: "v1/subscriptions", facts.id;

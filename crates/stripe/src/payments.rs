@@ -1,23 +1,25 @@
 //! PaymentIntents and charges, what has reversed them, and the way from them back to an order.
 
 use oncepaid_core::facts::{self, Payment};
-use oncepaid_core::{Kind, Subject};
+use oncepaid_core::statuses::IntentStatus;
+use oncepaid_core::{ChargeId, IntentId, InvoiceId, Kind, Subject};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use crate::listings::{Dispute, Listed, Refund};
 use crate::wire::{Expandable, Link, id_of};
 use crate::{Client, List, Result};
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct PaymentIntent {
-    id: String,
-    status: Option<String>,
+    id: IntentId,
+    status: Option<IntentStatus>,
     latest_charge: Option<Expandable<Charge>>,
 }
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Charge {
-    id: String,
+    id: ChargeId,
     created: i64,
     paid: bool,
     amount: i64,
@@ -27,35 +29,11 @@ pub(crate) struct Charge {
     disputed: bool,
 }
 
-/// A refund or a dispute.
-#[derive(Deserialize)]
-struct Reversal {
-    id: String,
-    amount: i64,
-    status: Option<String>,
-    payment_method_details: Option<DisputedMethod>,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct DisputedMethod {
-    card: Option<DisputedCard>,
-}
-
-#[derive(Deserialize)]
-struct DisputedCard {
-    case_type: Option<String>,
-}
-
-pub(crate) fn dispute(status: Option<&str>, method: Option<&DisputedMethod>) -> facts::Dispute {
-    let case_type = method.and_then(|method| method.card.as_ref()?.case_type.as_deref());
-    facts::Dispute { status: status.unwrap_or_default().to_owned(), is_resolution: case_type == Some("resolution") }
-}
-
 #[derive(Deserialize)]
 struct InvoicePayment {
     id: String,
     invoice: Link,
-    status: Option<String>,
+    status: Option<IntentStatus>,
     payment: InvoicePaymentSource,
 }
 
@@ -88,7 +66,7 @@ impl Expandable<PaymentIntent> {
 impl From<Expandable<PaymentIntent>> for Payment {
     fn from(intent: Expandable<PaymentIntent>) -> Self {
         match intent {
-            Expandable::Id(id) => Self { intent_id: Some(id), ..Self::default() },
+            Expandable::Id(id) => Self { intent_id: Some(id.into()), ..Self::default() },
             Expandable::Object(PaymentIntent { id, status, latest_charge }) => {
                 let charge =
                     if let Some(Expandable::Object(charge)) = latest_charge { Some(charge.into()) } else { None };
@@ -116,22 +94,14 @@ impl Client {
             Expandable::Object(charge) => charge,
             Expandable::Id(id) => self.get("v1/charges/{id}", &id, &[]).await?,
         };
-        let refunds = self.reversals("v1/refunds", &charge.id, charge.amount_refunded > 0).await?;
-        let disputes = self.reversals("v1/disputes", &charge.id, charge.disputed).await?;
-        let refund = |it: Reversal| facts::Refund { amount: it.amount, status: it.status.unwrap_or_default() };
-        Ok(facts::Charge {
-            refunds: refunds.into_iter().map(refund).collect(),
-            disputes: disputes
-                .iter()
-                .map(|it| dispute(it.status.as_deref(), it.payment_method_details.as_ref()))
-                .collect(),
-            ..charge.into()
-        })
+        let refunds: Vec<Refund> = self.reversals(&charge.id, charge.amount_refunded > 0).await?;
+        let disputes: Vec<Dispute> = self.reversals(&charge.id, charge.disputed).await?;
+        let (refunds, disputes) = (refunds.iter().map(Into::into).collect(), disputes.iter().map(Into::into).collect());
+        Ok(facts::Charge { refunds, disputes, ..charge.into() })
     }
 
-    async fn reversals(&self, endpoint: &str, charge_id: &str, has_any: bool) -> Result<Vec<Reversal>> {
-        let known_empty = (!has_any).then(List::default);
-        self.all((endpoint, "", &[("charge", charge_id)]), known_empty, |reversal: &Reversal| &reversal.id).await
+    async fn reversals<Row: Listed>(&self, charge_id: &str, has_any: bool) -> Result<Vec<Row>> {
+        self.all((Row::ENDPOINT, "", &[("charge", charge_id)]), (!has_any).then(List::default), Row::id).await
     }
 
     pub(crate) async fn invoice_payments(&self, invoice_id: &str) -> Result<Vec<Payment>> {
@@ -139,7 +109,7 @@ impl Client {
         let mut payments = Vec::new();
         for row in self.all(("v1/invoice_payments", "", &query), None, |row: &InvoicePayment| &row.id).await? {
             match row.payment {
-                _ if row.status.as_deref() == Some("canceled") => {}
+                _ if row.status == Some(IntentStatus::Canceled) => {}
                 InvoicePaymentSource { payment_intent: Some(intent), .. } => payments.push(self.payment(intent).await?),
                 InvoicePaymentSource { charge: Some(charge), .. } => {
                     payments.push(Payment { charge: Some(self.charge(charge).await?), ..Payment::default() });
@@ -164,7 +134,7 @@ impl Client {
             _ => return Ok(Some(subject.id.clone())),
         };
         let pointer: Pointer = self.get(endpoint, &subject.id, &[]).await?;
-        match (id_of(pointer.payment_intent), id_of(pointer.charge)) {
+        match (id_of(pointer.payment_intent), id_of::<ChargeId>(pointer.charge)) {
             (None, Some(charge)) => {
                 Ok(id_of(self.get::<Pointer>("v1/charges/{id}", &charge, &[]).await?.payment_intent))
             }
@@ -175,7 +145,7 @@ impl Client {
     /// The session or invoice behind a payment, a refund, a dispute or a credit note; else its PaymentIntent, if any.
     pub async fn trace(&self, subject: &Subject) -> Result<Option<Subject>> {
         if subject.kind == Kind::CreditNote {
-            return Ok(self.credit_note(&subject.id).await?.invoice_id().map(|id| Subject::new(Kind::Invoice, id)));
+            return Ok(self.credit_note(&subject.id).await?.invoice_id().map(|id| Subject::new(Kind::Invoice, &id)));
         }
         let Some(intent_id) = self.payment_intent_of(subject).await? else { return Ok(None) };
         if let Some(order) = self.paid_by(&intent_id).await? {
@@ -185,7 +155,7 @@ impl Client {
         if subject.kind == Kind::PaymentIntent {
             self.get::<IgnoredAny>("v1/payment_intents/{id}", &intent_id, &[]).await?;
         }
-        Ok(Some(Subject::new(Kind::PaymentIntent, intent_id)))
+        Ok(Some(Subject::new(Kind::PaymentIntent, &intent_id)))
     }
 
     /// The Checkout Session, if any, that made an invoice outside a subscription.
@@ -199,10 +169,14 @@ impl Client {
     /// The session or invoice that a PaymentIntent paid for.
     async fn paid_by(&self, intent_id: &str) -> Result<Option<Subject>> {
         if let Some(session) = self.sessions_where(&[("payment_intent", intent_id)]).await?.pop() {
-            return Ok(Some(Subject::new(Kind::Session, session.id)));
+            return Ok(Some(Subject::new(Kind::Session, &session.id)));
         }
         let query = [("payment[type]", "payment_intent"), ("payment[payment_intent]", intent_id)];
         let mut payments: List<InvoicePayment> = self.page("v1/invoice_payments", "", &query, None).await?;
-        Ok(payments.data.pop().and_then(|payment| id_of(payment.invoice)).map(|id| Subject::new(Kind::Invoice, id)))
+        Ok(payments
+            .data
+            .pop()
+            .and_then(|payment| id_of(payment.invoice))
+            .map(|id: InvoiceId| Subject::new(Kind::Invoice, &id)))
     }
 }

@@ -2,20 +2,21 @@
 
 use std::collections::HashMap;
 use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
+use oncepaid_core::AccountId;
+
+use crate::error::RETRY_EVERY;
 use crate::{Error, Result};
 
-pub(crate) const RETRY_EVERY: Duration = Duration::from_secs(4);
-
 /// An account and an endpoint: a missing permission or a disconnected account must not stop other calls.
-pub(crate) type Call = (Option<String>, String);
+pub(crate) type Call = (Option<AccountId>, String);
 
 #[derive(Default)]
 pub(crate) struct Refusals(Mutex<HashMap<Call, (Instant, Error)>>);
 
 impl Refusals {
-    /// Gives the last refusal again, except to one caller in each interval, who probes.
+    /// Gives the last refusal again, except to one caller in each interval, who tries again.
     pub(crate) fn check(&self, call: &Call) -> Result<()> {
         match self.0.lock().expect("never poisoned").get_mut(call) {
             Some((since, refusal)) if since.elapsed() < RETRY_EVERY => return Err(refusal.clone()),

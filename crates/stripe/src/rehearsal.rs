@@ -24,7 +24,7 @@ impl Client {
             let session = self.session(&id).await?;
             self.sessions_created(session.created, session.created, None).await?;
             if let Some(intent) = session.payments.into_iter().find_map(|payment| payment.intent_id) {
-                self.trace(&Subject::new(Kind::PaymentIntent, intent)).await?;
+                self.trace(&Subject::new(Kind::PaymentIntent, &intent)).await?;
             }
             Ok(true)
         };

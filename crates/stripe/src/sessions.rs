@@ -1,7 +1,8 @@
 //! Checkout Sessions.
 
-use oncepaid_core::Metadata;
 use oncepaid_core::facts::{Buyer, OrderFacts, Origin, SessionState};
+use oncepaid_core::statuses::{PaymentStatus, SessionMode, SessionStatus};
+use oncepaid_core::{Metadata, OrderId};
 use serde::Deserialize;
 
 use crate::payments::PaymentIntent;
@@ -12,10 +13,10 @@ const SESSIONS: &str = "v1/checkout/sessions";
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Session {
-    pub id: String,
-    mode: String,
-    status: Option<String>,
-    payment_status: String,
+    pub id: OrderId,
+    mode: SessionMode,
+    status: Option<SessionStatus>,
+    payment_status: PaymentStatus,
     livemode: bool,
     created: i64,
     metadata: Option<Metadata>,
@@ -37,14 +38,18 @@ struct CustomerDetails {
 
 impl Session {
     fn into_facts(self, items: Vec<Item>) -> OrderFacts {
-        let subscribes = self.mode == "subscription";
+        let subscribes = self.mode == SessionMode::Subscription;
         let line = |item: Item| {
             let recurring = subscribes && item.has_recurring_price();
             item.into_line(recurring)
         };
         OrderFacts {
             id: self.id,
-            session: Some(SessionState { mode: self.mode, status: self.status, payment_status: self.payment_status }),
+            session: Some(SessionState {
+                mode: self.mode,
+                status: self.status.unwrap_or_default(),
+                payment_status: self.payment_status,
+            }),
             invoice_id: id_of(self.invoice),
             invoice: None,
             subscription_id: id_of(self.subscription),
@@ -67,13 +72,13 @@ impl Session {
     /// The facts, if the session holds all of them.
     fn into_whole_facts(mut self) -> Option<OrderFacts> {
         let items = self.line_items.take().filter(|items| !items.has_more)?;
-        let settled = self.payment_intent.as_ref().is_none_or(Expandable::is_whole);
-        (settled && self.subscription.is_none()).then(|| self.into_facts(items.data))
+        let is_whole = self.payment_intent.as_ref().is_none_or(Expandable::is_whole);
+        (is_whole && self.subscription.is_none()).then(|| self.into_facts(items.data))
     }
 }
 
 pub struct ListedSession {
-    pub id: String,
+    pub id: OrderId,
     pub created: i64,
     /// None when it takes further calls to know them.
     pub facts: Option<OrderFacts>,
@@ -90,7 +95,7 @@ impl Client {
         let expand = [("expand[]", "line_items"), ("expand[]", "payment_intent.latest_charge")];
         let mut session: Session = self.get("v1/checkout/sessions/{id}", id, &expand).await?;
         let more = ("v1/checkout/sessions/{id}/line_items", id, &[][..]);
-        let embedded = session.line_items.take().or((session.mode == "setup").then(List::default));
+        let embedded = session.line_items.take().or((session.mode == SessionMode::Setup).then(List::default));
         let items = self.all(more, embedded, |item| &item.id).await?;
         let intent = session.payment_intent.take();
         let mut facts = session.into_facts(items);
@@ -126,12 +131,12 @@ impl Client {
     /// The session that began a subscription, if Checkout did.
     pub async fn origin(&self, subscription_id: &str) -> Result<Option<Origin>> {
         let sessions = self.sessions_where(&[("subscription", subscription_id)]).await?;
-        let first = sessions.into_iter().rfind(|session| session.mode == "subscription");
+        let first = sessions.into_iter().rfind(|session| session.mode == SessionMode::Subscription);
         Ok(first.map(|session| session.into_facts(Vec::new())).map(|it| Origin { session_id: it.id, buyer: it.buyer }))
     }
 
     pub async fn is_subscribing_in_checkout(&self, customer_id: &str) -> Result<bool> {
         let open = self.sessions_where(&[("customer", customer_id), ("status", "open")]).await?;
-        Ok(open.iter().any(|session| session.mode == "subscription"))
+        Ok(open.iter().any(|session| session.mode == SessionMode::Subscription))
     }
 }

@@ -1,7 +1,8 @@
 //! Subscriptions, and the invoices that decide their access.
 
-use oncepaid_core::Metadata;
 use oncepaid_core::facts::{InvoiceFacts, SubscriptionFacts};
+use oncepaid_core::statuses::SubscriptionStatus;
+use oncepaid_core::{Metadata, SubscriptionId};
 use serde::Deserialize;
 
 use crate::invoices::Prices;
@@ -14,8 +15,8 @@ const INVOICES_A_PAGE: &str = "25";
 
 #[derive(Deserialize)]
 pub(crate) struct Subscription {
-    id: String,
-    status: String,
+    id: SubscriptionId,
+    status: SubscriptionStatus,
     created: i64,
     livemode: bool,
     trial_start: Option<i64>,
@@ -38,7 +39,7 @@ impl Subscription {
             livemode: self.livemode,
             trial_start: offer.map(|offer| offer.start_date).or(self.trial_start),
             trial_end: offer.map(|offer| offer.end_date).or(self.trial_end),
-            latest_invoice_id: self.latest_invoice.as_ref().map(|it| it.id(|invoice| &invoice.id).to_owned()),
+            latest_invoice_id: self.latest_invoice.as_ref().map(|it| it.id(|invoice| &invoice.id).into()),
             customer_id: id_of(self.customer),
             metadata: self.metadata.unwrap_or_default(),
             items: self.items.data.into_iter().map(|item| item.into_line(true)).collect(),
@@ -57,7 +58,7 @@ impl Client {
         let more = ("v1/subscription_items", "", &[("subscription", id)][..]);
         read.items.data = self.all(more, Some(std::mem::take(&mut read.items)), |item| &item.id).await?;
         let (mut subscription, latest) = read.into_facts();
-        if !subscription.has_ended() {
+        if !subscription.status.has_ended() {
             subscription.invoices = Some(self.invoices_of(&subscription, latest).await?);
         }
         Ok(subscription)
@@ -72,7 +73,7 @@ impl Client {
         let mut prices = Prices::known_to(subscription);
         let mut invoices = vec![self.billed(latest, &mut prices).await?];
         let mut after = invoices[0].id.clone();
-        let own = ("subscription", subscription.id.as_str());
+        let own = ("subscription", &*subscription.id);
         // A customer's invoices are nearly always one subscription's; the list is narrowed if they prove to be many.
         let mut owner = subscription.customer_id.as_deref().map_or(own, |customer| ("customer", customer));
         let is_whole = |invoices: &[InvoiceFacts]| invoices.last().is_some_and(|it| subscription.needs_none_before(it));

@@ -56,8 +56,8 @@ pub(crate) struct Identified {
 /// A reference of which only the ID matters.
 pub(crate) type Link = Option<Expandable<Identified>>;
 
-pub(crate) fn id_of(link: Link) -> Option<String> {
-    link.map(|(Expandable::Id(id) | Expandable::Object(Identified { id }))| id)
+pub(crate) fn id_of<Id: From<String>>(link: Link) -> Option<Id> {
+    link.map(|(Expandable::Id(id) | Expandable::Object(Identified { id }))| id.into())
 }
 
 #[derive(Clone, Debug, Deserialize)]

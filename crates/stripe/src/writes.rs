@@ -1,6 +1,7 @@
 //! Refunds and customer credit. Each carries its key as metadata, which outlasts Stripe's idempotency keys.
 
 use oncepaid_core::Metadata;
+use oncepaid_core::statuses::RefundStatus;
 use serde::Deserialize;
 
 use crate::{Client, Query, Result};
@@ -22,7 +23,7 @@ pub struct Stamp<'a> {
 pub struct Written {
     pub id: String,
     pub amount: i64,
-    status: Option<String>,
+    status: Option<RefundStatus>,
     metadata: Option<Metadata>,
 }
 
@@ -40,7 +41,7 @@ impl Written {
     }
 
     pub fn has_failed(&self) -> bool {
-        matches!(self.status.as_deref(), Some("failed" | "canceled"))
+        self.status.as_ref().is_some_and(RefundStatus::has_failed)
     }
 }
 

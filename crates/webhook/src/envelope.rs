@@ -1,13 +1,14 @@
 //! The few fields that we read from a snapshot or thin event of any API version.
 
-use std::{fmt, marker::PhantomData};
+use std::fmt;
+use std::marker::PhantomData;
 
 use chrono::{DateTime, Utc};
 use oncepaid_core::text::storable;
-use serde::{
-    Deserialize, Deserializer,
-    de::{IgnoredAny, MapAccess, SeqAccess, Visitor, value::MapAccessDeserializer},
-};
+use oncepaid_core::{AccountId, EventId};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 /// Stripe's limit for an ID. It also keeps every field within what Postgres can index.
@@ -17,12 +18,12 @@ const PLAUSIBLE_SECONDS: std::ops::Range<i64> = 0..253_402_300_800;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Envelope {
-    pub id: String,
+    pub id: EventId,
     /// As received: a thin event keeps its `v1.`.
     pub event_type: String,
     pub object_id: Option<String>,
     /// The Connect or organisation account, as `Stripe-Context` takes it.
-    pub account: Option<String>,
+    pub account: Option<AccountId>,
     pub livemode: Option<bool>,
     /// Unix seconds.
     pub created: Option<i64>,
@@ -46,10 +47,10 @@ impl Envelope {
             .map_err(|error| EnvelopeError::NotJson { line: error.line(), column: error.column() })?;
         let object = event.data.0.object.0;
         Ok(Self {
-            id: text(event.id).ok_or(EnvelopeError::Missing("id"))?,
+            id: text(event.id).ok_or(EnvelopeError::Missing("id"))?.into(),
             event_type: text(event.r#type).ok_or(EnvelopeError::Missing("type"))?,
             object_id: text(object.id).or_else(|| text(event.related_object.0.id)),
-            account: text(event.context).or_else(|| text(event.account)),
+            account: text(event.context).or_else(|| text(event.account)).map(AccountId::from),
             livemode: read(event.livemode),
             created: time(event.created),
             object_created: time(object.created),

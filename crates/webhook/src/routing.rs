@@ -53,7 +53,7 @@ impl Envelope {
             };
             NewJob::new(Lane::Payments, subject, Source::Reversal)
         };
-        let snapshot_type = self.event_type.strip_prefix("v1.").unwrap_or(&self.event_type);
+        let snapshot_type = self.event_type.trim_prefix("v1.");
         Some(match snapshot_type.rsplit_once('.')? {
             ("checkout.session", "created") => return None,
             // A backlog is read from the list of completed sessions, which an expired one is not in.

@@ -8,6 +8,9 @@ use anyhow::{Result, anyhow};
 use oncepaid_core::config::{Hook, Target};
 use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
 use oncepaid_core::{Config, Lane, Rules};
+use oncepaid_engine::effects::{Courier, Register};
+use oncepaid_engine::pipeline::Writer;
+use oncepaid_engine::settings::{self, Planning};
 use oncepaid_queue::{Broker, Publisher};
 use oncepaid_service::Throttle;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, secret};
@@ -22,9 +25,6 @@ use crate::inbox::Inbox;
 use crate::listing::Listing;
 use crate::membership::Membership;
 use crate::metrics::Metrics;
-use oncepaid_engine::effects::{Courier, Register};
-use oncepaid_engine::pipeline::Writer;
-use oncepaid_engine::settings::{self, ConfigArgs, StripeArgs};
 
 /// How long a transaction may take, besides its SQL hooks' own limits.
 const WRITE_DEADLINE: Duration = Duration::from_secs(6);
@@ -38,9 +38,7 @@ pub struct Settings {
     #[command(flatten)]
     pub broker: BrokerArgs,
     #[command(flatten)]
-    stripe: StripeArgs,
-    #[command(flatten)]
-    config: ConfigArgs,
+    planning: Planning,
     /// Stripe requests a second, for the whole fleet. Give every worker the same value
     #[arg(long, env = "ONCEPAID_STRIPE_RPS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
     stripe_rps: u32,
@@ -72,8 +70,8 @@ pub struct Context {
 impl Context {
     /// Fails on what only a person can mend, and waits for a database that is late.
     pub async fn start(settings: &Settings, broker: Option<Broker>, metrics: Metrics) -> Result<Self> {
-        let config = settings.config.load()?;
-        let stripe = settings.stripe.client()?;
+        let config = settings.planning.config.load()?;
+        let stripe = settings.planning.stripe.client()?;
         let budget = Budget::new("stripe", settings.stripe_rps.into());
         let for_effects = stripe.through(Turnstile::new(&budget, Urgency::Effect, &metrics, None));
         let courier = Courier::new(&config, settings.smtp_url.as_ref(), for_effects)?;
@@ -83,7 +81,7 @@ impl Context {
         let (rules, functions) = loop {
             let installation = db.wait_until_ready().await?;
             installation.served.admit(stripe.is_live())?;
-            let rules = settings::rules(config.clone(), &installation, &settings.stripe);
+            let rules = settings::rules(config.clone(), &installation, &settings.planning.stripe);
             match find_functions(&db, &rules).await {
                 Err(error) if error.is_unreachable() => {}
                 found => break (rules, found?),
@@ -94,7 +92,7 @@ impl Context {
             let missing = anyhow!(
                 "{}: hook {:?} names {name}(jsonb), which does not exist or which this role may not execute. \
                  Create the function, or correct `sql`",
-                settings.config.config.display(),
+                settings.planning.config.config.display(),
                 hook.name
             );
             sql_hooks.push((hook, function.ok_or(missing)?));

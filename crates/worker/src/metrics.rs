@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use oncepaid_core::Lane;
+use oncepaid_core::progress::TroubleState;
 use oncepaid_store::Db;
 use oncepaid_store::operator::overview;
 use prometheus_client::metrics::counter::Counter;
@@ -64,15 +65,17 @@ impl Metrics {
         self.backlog.clear();
         self.backlog_age.clear();
         let idle = lanes.iter().map(|lane| (lane.to_string(), 0, None));
-        for (lane, due, since) in idle.chain(backlogs.into_iter().map(|it| (it.lane, it.due, it.oldest_due_at))) {
+        for (lane, due, since) in
+            idle.chain(backlogs.into_iter().map(|it| (it.lane.to_string(), it.due, it.oldest_due_at)))
+        {
             let labels = [("lane", lane)];
             self.backlog.get_or_create(&labels).set(due);
             self.backlog_age.get_or_create(&labels).set(since.map_or(0, |since| (Utc::now() - since).num_seconds()));
         }
         self.attention.clear();
         self.attention.get_or_create(&[("what", "order".to_owned())]).set(0);
-        for trouble in troubles.into_iter().filter(|trouble| matches!(trouble.state.as_str(), "held" | "rejected")) {
-            self.attention.get_or_create(&[("what", trouble.what)]).inc_by(trouble.count);
+        for trouble in troubles.into_iter().filter(|trouble| trouble.state != TroubleState::Retrying) {
+            self.attention.get_or_create(&[("what", trouble.what.to_string())]).inc_by(trouble.count);
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use chrono::Utc;
 use oncepaid_core::notice::OrderNotice;
 use oncepaid_core::order::Status;
-use oncepaid_core::{Changes, Lane, Outcome};
+use oncepaid_core::{Changes, Lane, Outcome, Recourse};
 use oncepaid_engine::pipeline::{Ended, Step, Unit, Witness};
 use oncepaid_service::traces;
 
@@ -35,7 +35,7 @@ impl Witness for Context {
         };
         let (subject, event_id) = (unit.subject.id.as_str(), unit.event_id());
         match step {
-            Step::End(Outcome::Snooze(_, reason)) if !reason.code.ends_with("refused") => {
+            Step::End(Outcome::Snooze(_, reason)) if reason.code.recourse() != Recourse::MendSettings => {
                 tracing::debug!(subject, event_id, reason = reason.text, "job snoozed");
             }
             Step::End(Outcome::Snooze(_, reason)) => {
@@ -48,7 +48,7 @@ impl Witness for Context {
                     subject,
                     event_id,
                     outcome,
-                    reason_code = reason.code,
+                    reason_code = %reason.code,
                     reason = reason.text,
                     "job failed"
                 );
@@ -66,7 +66,7 @@ impl Witness for Context {
     fn changed(&self, unit: &Unit, changes: &Changes) {
         let event_id = unit.event_id();
         if let Some(change) = &changes.order {
-            let (order_id, status, reason) = (&change.order.id, change.order.status, change.order.reason.as_deref());
+            let (order_id, status, reason) = (&*change.order.id, change.order.status, change.order.reason.as_deref());
             if matches!(status, Status::Held | Status::Rejected) {
                 tracing::warn!(order_id, event_id, reason, "order {status}");
             } else {
@@ -80,7 +80,8 @@ impl Witness for Context {
             }
         }
         if let Some(subscription) = &changes.subscription {
-            let (subscription_id, status) = (&subscription.id, subscription.status.as_deref());
+            let (subscription_id, status) =
+                (&*subscription.id, subscription.status.as_ref().map(tracing::field::display));
             match &subscription.reason {
                 Some(reason) => tracing::warn!(subscription_id, event_id, reason, "subscription held"),
                 None => tracing::info!(subscription_id, event_id, status, "subscription synced"),

@@ -8,6 +8,8 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use oncepaid_core::effect::EMAIL_HOOK;
 use oncepaid_core::{Kind, Lane};
+use oncepaid_engine::lease::Lease;
+use oncepaid_engine::pipeline::{self, Observer, Step, Unit};
 use oncepaid_service::crash;
 use oncepaid_store::claims::{self, Wanted};
 use oncepaid_store::deliveries::Claimed;
@@ -19,8 +21,6 @@ use tokio::time::sleep;
 
 use crate::budget::Urgency;
 use crate::context::Context;
-use oncepaid_engine::lease::Lease;
-use oncepaid_engine::pipeline::{self, Observer, Step, Unit};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
 
@@ -126,7 +126,7 @@ pub async fn begin(context: &Context, lease: &Lease, units: Vec<Unit>) -> oncepa
     Ok(units)
 }
 
-/// Works on the units side by side, and settles whichever are ready together, so that a slow one delays no other.
+/// Works on the units side by side, and writes whichever are ready together, so that a slow one delays no other.
 async fn work(
     context: &Arc<Context>,
     lease: &Arc<Lease>,
@@ -137,7 +137,7 @@ async fn work(
     let mut running = JoinSet::new();
     for unit in units {
         let (context, lease, stripe) =
-            (context.clone(), lease.clone(), stripe.as_account(unit.request.account.as_deref()));
+            (context.clone(), lease.clone(), stripe.as_account(unit.request.account.as_ref()));
         running.spawn(async move {
             let step = AssertUnwindSafe(step(&context, &lease, &unit, stripe)).catch_unwind().await;
             (unit, step.unwrap_or_else(|_| Step::panicked()))
@@ -146,7 +146,7 @@ async fn work(
     while let Some(first) = running.join_next().await {
         let ready: Vec<_> =
             std::iter::once(first).chain(std::iter::from_fn(|| running.try_join_next())).flatten().collect();
-        let _freed_once_settled = permits.split(ready.len());
+        let _freed_once_written = permits.split(ready.len());
         pipeline::finish(&context.writer, lease, ready, &**context).await;
     }
 }

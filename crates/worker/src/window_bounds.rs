@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-/// A list costs Stripe far more than a retrieve, so it has to settle at least this many to be worth a call.
+/// A list costs Stripe far more than a retrieve, so it has to serve at least this many to be worth a call.
 pub const WORTH_A_PAGE: usize = 20;
 const PAGE: usize = 100;
 pub const LARGEST: usize = 2 * PAGE;
@@ -30,11 +30,11 @@ pub fn size(created: &[i64], later: usize, slots: usize) -> usize {
 }
 
 /// The second at which the next page should start, if one is worth reading. Lists run from newest to oldest. The last
-/// page covered the seconds in `page` and settled `settled` sessions; `created` holds the times of those still waiting.
-pub fn next_page(mut created: Vec<i64>, page: RangeInclusive<i64>, settled: usize) -> Option<i64> {
+/// page covered the seconds in `page` and served `served` sessions; `created` holds the times of those still waiting.
+pub fn next_page(mut created: Vec<i64>, page: RangeInclusive<i64>, served: usize) -> Option<i64> {
     let (reached, length) = (*page.start(), page.end() - page.start());
     created.sort_by_key(|&second| std::cmp::Reverse(second));
-    if settled >= WORTH_A_PAGE {
+    if served >= WORTH_A_PAGE {
         return created.into_iter().find(|&second| second <= reached);
     }
     // It may have run into what is already fulfilled, with more of ours beyond.
@@ -44,7 +44,9 @@ pub fn next_page(mut created: Vec<i64>, page: RangeInclusive<i64>, settled: usiz
 
 #[cfg(test)]
 mod tests {
-    use proptest::{collection::vec, prelude::*, test_runner::RngSeed};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
 
     use super::*;
 

@@ -1,12 +1,14 @@
 //! Clears a backlog of sessions from Stripe's list, 100 to a call, a window of creation times at a time.
 //!
-//! Sessions are claimed before they are listed, and settle through the same pipeline as those read singly.
+//! Sessions are claimed before they are listed, and go through the same pipeline as those read singly.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oncepaid_core::Lane;
+use oncepaid_core::{AccountId, Lane, OrderId};
+use oncepaid_engine::lease::Lease;
+use oncepaid_engine::pipeline::{self, Step, Unit};
 use oncepaid_store::claims::{self, LEASE, Wanted};
 use oncepaid_store::jobs;
 use oncepaid_stripe::{Client, Error};
@@ -16,8 +18,6 @@ use crate::budget::Urgency;
 use crate::context::Context;
 use crate::runner;
 use crate::window_bounds::{self, WORTH_A_PAGE};
-use oncepaid_engine::lease::Lease;
-use oncepaid_engine::pipeline::{self, Step, Unit};
 
 /// Windows at once in the whole fleet. Stripe limits concurrent requests, so one that it throttles is left out.
 const SLOTS: [&str; 5] = ["list:1", "list:2", "list:3", "list:4", "list:5"];
@@ -93,7 +93,7 @@ async fn open(context: &Context, lease: &Lease, just_opened: bool) -> oncepaid_s
 }
 
 async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
-    let mut by_account = BTreeMap::<Option<String>, HashMap<String, Unit>>::new();
+    let mut by_account = BTreeMap::<Option<AccountId>, HashMap<String, Unit>>::new();
     for unit in units {
         by_account.entry(unit.request.account.clone()).or_default().insert(unit.subject.id.clone(), unit);
     }
@@ -101,7 +101,7 @@ async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
     let reading = async {
         let mut left = Leftovers::default();
         for (account, mut waiting) in by_account {
-            let stripe = context.paced(Urgency::Claimed, None).as_account(account.as_deref());
+            let stripe = context.paced(Urgency::Claimed, None).as_account(account.as_ref());
             match list(context, &stripe, &mut waiting, &mut left.singly, &pages).await {
                 Ok(()) => left.singly.extend(waiting.into_values()),
                 Err(error) => {
@@ -118,12 +118,12 @@ async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
         context.listing.wake.notify_one();
     };
     // One page is written while the next is read.
-    let settling = async {
+    let writing = async {
         while let Some(page) = read.recv().await {
             pipeline::finish(&context.writer, lease, page, context).await;
         }
     };
-    tokio::join!(reading, settling);
+    tokio::join!(reading, writing);
 }
 
 /// Pages through the window for as long as that pays. Sessions that need further calls go to `singly`.
@@ -144,7 +144,7 @@ async fn list(
         return Ok(());
     };
     let first = created(waiting).into_iter().fold(last, i64::min);
-    let mut cursor: Option<String> = None;
+    let mut cursor: Option<OrderId> = None;
     loop {
         let asked_at = Instant::now();
         let page = stripe.sessions_created(first, last, cursor.as_deref()).await?;
@@ -153,7 +153,7 @@ async fn list(
         let (covered, oldest_id) = (oldest.created..=newest.created, oldest.id.clone());
         let mut ready = Vec::new();
         for session in page.sessions {
-            match (waiting.remove(&session.id), session.facts) {
+            match (waiting.remove(&*session.id), session.facts) {
                 (Some(unit), Some(facts)) => ready.push((unit, facts.into())),
                 (unit, _) => singly.extend(unit),
             }

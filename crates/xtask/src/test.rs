@@ -40,5 +40,5 @@ pub async fn run(arguments: &[String]) -> Result<()> {
 async fn install_node_packages() -> Result<()> {
     let mut npm = std::process::Command::new("npm");
     npm.args(["install", "--no-audit", "--no-fund"]).current_dir(cargo::workspace().join("tests/node"));
-    output_of(npm).await.map(drop).context("the tests need Node 20 or later, and npm")
+    output_of(npm).await.map(drop).context("the tests need Node 26 or later, and npm")
 }

@@ -74,3 +74,21 @@ async fn dismissing_selected_orders_takes_a_note() {
     assert_mentions(&console.submit(&path, &[("note", "refunded")]).await, &["Dismissed 2", "Nothing needs attention"]);
     assert_eq!(system.db.count("oncepaid.orders where reason_code = 'dismissed'").await, 2);
 }
+
+#[tokio::test]
+async fn a_replay_form_left_open_does_not_undo_a_dismissal() {
+    let system = System::start(PACK).await;
+    let order = held_order(&system, "ann@example.com").await;
+    let console = Console::open(&system, &[]).await;
+    let replay = format!("/replay?id={order}&user=ann&preview=1");
+    let left_open = console.form(&replay, &[]).await;
+    system.cli(&["dismiss", &order, "--note", "served by hand", "--yes"]).await.success();
+
+    let refused = left_open.send().await.unwrap();
+    assert_eq!(refused.status(), 409);
+    assert_mentions(&refused.text().await.unwrap(), &["has changed since the preview", "Skipped"]);
+    system.until_idle().await;
+    assert_eq!((system.order(&order).await["status"].as_str(), system.balance("ann").await), (Some("skipped"), 0));
+
+    assert_mentions(&console.submit(&replay, &[]).await, &["1 fulfilled"]);
+}

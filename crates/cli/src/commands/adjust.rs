@@ -1,13 +1,11 @@
 //! `oncepaid adjust`: gives or takes a user's credits.
 
 use anyhow::Result;
-use oncepaid_operator::{Adjusted, Adjustment};
-use rand::distr::{Alphanumeric, SampleString};
+use oncepaid_operator::actions::adjust::{Adjustment, Request};
 
-use super::pace::Report;
-use crate::connect::Connect;
+use super::acting::{Acting, Describe, Tense};
 use crate::exit::Verdict;
-use crate::terminal::{Consent, Output, Text};
+use crate::terminal::{Output, Text};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -23,34 +21,25 @@ pub struct Args {
     #[arg(long)]
     key: Option<String>,
     #[command(flatten)]
-    consent: Consent,
-    #[command(flatten)]
-    connect: Connect,
+    acting: Acting,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let Args { user_id, amount, note, key, consent, connect } = args;
-    let key = key.unwrap_or_else(|| Alphanumeric.sample_string(&mut rand::rng(), 24));
-    let (operator, adjustment) = (connect.operator().await?, Adjustment { user_id, amount, key, note });
-    let mut adjusted = operator.adjustment(&adjustment).await?;
-    if !consent.dry_run && !adjusted.repeat {
-        consent.confirm(output, |text| describe(text, "This adjusts", &adjusted))?;
-        adjusted = operator.adjust(&adjustment).await?;
-    }
-    output.result(&Report { dry_run: consent.dry_run, result: &adjusted, settled: None }, |text| {
-        describe(text, if consent.dry_run { "Would adjust" } else { "Adjusted" }, &adjusted);
-    })?;
-    Ok(Verdict::Success)
+    let Args { user_id, amount, note, key, acting } = args;
+    acting.act::<Adjustment>(Request { user_id, amount, key, note }, None, output).await
 }
 
-fn describe(text: &mut Text, verb: &str, adjusted: &Adjusted) {
-    let Adjusted { user_id, amount, balance, .. } = adjusted;
-    if adjusted.repeat {
-        text.line(format_args!("This key was already used, so nothing changes. {user_id} has {balance}."));
-        return;
-    }
-    text.line(format_args!("{verb} the credits of {user_id} by {amount:+}, to {balance}."));
-    if adjusted.new_user {
-        text.line("This user was unknown until now: check the ID's spelling.");
+impl Describe for Adjustment {
+    fn describe(&self, tense: Tense, text: &mut Text) {
+        let Self { user_id, amount, balance, .. } = self;
+        if self.repeat {
+            text.line(format_args!("This key was already used, so nothing changes. {user_id} has {balance}."));
+            return;
+        }
+        let verb = tense.of("Would adjust", "This adjusts", "Adjusted");
+        text.line(format_args!("{verb} the credits of {user_id} by {amount:+}, to {balance}."));
+        if self.new_user {
+            text.line("This user was unknown until now: check the ID's spelling.");
+        }
     }
 }

@@ -1,12 +1,12 @@
-//! `oncepaid check`: probes a Stripe webhook endpoint, oncepaid's or any other of yours.
+//! `oncepaid check`: checks a Stripe webhook endpoint, oncepaid's or any other of yours.
 
 use anyhow::{Result, bail};
-use oncepaid_operator::{EndpointCheck, Finding, Operator};
+use oncepaid_operator::{EndpointCheck, Finding, Refusal};
 use oncepaid_service::settings::{DatabaseArgs, secret, split_secrets};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::connect;
-use crate::exit::{Verdict, WrongCall};
+use crate::exit::Verdict;
 use crate::terminal::Output;
 
 #[derive(Debug, clap::Args)]
@@ -28,9 +28,9 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let mut secrets = args.stripe_webhook_secret.iter().flat_map(|secrets| split_secrets(secrets.expose_secret()));
     let secret = secrets.next().map(SecretString::from);
     if args.signed && secret.is_none() {
-        bail!(WrongCall("--signed needs the endpoint's signing secret in STRIPE_WEBHOOK_SECRET".into()));
+        bail!(Refusal::Invalid("--signed needs the endpoint's signing secret in STRIPE_WEBHOOK_SECRET".into()));
     }
-    let spinner = output.spinner("Probing");
+    let spinner = output.spinner("Checking");
     let EndpointCheck { mut findings, recorded_event, .. } =
         EndpointCheck::run(&args.url, secret.as_ref().filter(|_| args.signed)).await?;
 
@@ -48,5 +48,5 @@ async fn trace(database_url: Option<SecretString>, event_id: &str) -> Result<Vec
     let Some(database_url) = database_url else { bail!("DATABASE_URL is not set") };
     let db = connect::database(&DatabaseArgs { database_url })?;
     db.check().await?;
-    Operator::new(db, None, String::new()).follow_checked_event(event_id).await
+    EndpointCheck::follow(&db, event_id).await
 }

@@ -3,11 +3,12 @@
 use std::net::{SocketAddr, TcpListener};
 
 use anyhow::{Context, Result, bail};
+use oncepaid_operator::Refusal;
 use url::Host;
 
-use crate::connect::{Connect, Planning};
+use crate::connect::Connect;
 use crate::console::{Console, Guard};
-use crate::exit::{Verdict, WrongCall};
+use crate::exit::Verdict;
 use crate::terminal::Output;
 
 #[derive(Debug, clap::Args)]
@@ -23,14 +24,12 @@ pub struct Args {
     allow_host: Vec<Host>,
     #[command(flatten)]
     connect: Connect,
-    #[command(flatten)]
-    planning: Planning,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let Args { listen, read_only, allow_host, connect, planning } = args;
+    let Args { listen, read_only, allow_host, connect } = args;
     if !listen.ip().is_loopback() && allow_host.is_empty() {
-        bail!(WrongCall(format!(
+        bail!(Refusal::Invalid(format!(
             "{listen} is not a loopback address, and the console speaks plain HTTP. Reach it through an SSH tunnel, \
              or, in a container or behind a TLS proxy, give the name that browsers use with --allow-host"
         )));
@@ -45,7 +44,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     };
     let guard = Guard::new(address, allow_host, read_only);
     let url = guard.link(&authority);
-    let server = Console::new(operator, planning, guard).serve(listener)?;
+    let server = Console::new(operator, guard).serve(listener)?;
 
     output.result(&serde_json::json!({ "url": url, "read_only": read_only }), |text| {
         let power = if read_only { "see every order" } else { "see every order and act as you" };

@@ -1,12 +1,11 @@
 //! `oncepaid dismiss`: says that an order or job needs no more attention.
 
 use anyhow::Result;
-use oncepaid_operator::Dismissal;
+use oncepaid_operator::actions::dismiss::{Dismissal, Request};
 
-use super::pace::Report;
-use crate::connect::Connect;
+use super::acting::{Acting, Describe, Tense};
 use crate::exit::Verdict;
-use crate::terminal::{Consent, Output, with_stdin};
+use crate::terminal::{Output, Text, with_stdin};
 use crate::wording;
 
 #[derive(Debug, clap::Args)]
@@ -18,31 +17,21 @@ pub struct Args {
     #[arg(long)]
     note: String,
     #[command(flatten)]
-    consent: Consent,
-    #[command(flatten)]
-    connect: Connect,
+    acting: Acting,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let (operator, dry_run) = (args.connect.operator().await?, args.consent.dry_run);
-    let mut dismissal = Dismissal::default();
-    if let Some(ids) = with_stdin(args.ids)? {
-        dismissal = operator.dismissal(&ids, &args.note).await?;
-        if !dry_run {
-            args.consent.confirm(output, |text| {
-                text.line(format_args!("This dismisses {}.", wording::dismissed(&dismissal)));
-                text.line("A dismissed order stays unfulfilled, and a dismissed job's deliveries stay unsent.");
-                text.line("A subscription that it began has no access until a later payment is served.");
-            })?;
-            dismissal = operator.dismiss(&ids, &args.note).await?;
+    let Some(ids) = with_stdin(args.ids)? else { return args.acting.nothing::<Dismissal>(output) };
+    args.acting.act::<Dismissal>(Request { ids, note: args.note }, None, output).await
+}
+
+impl Describe for Dismissal {
+    fn describe(&self, tense: Tense, text: &mut Text) {
+        let verb = tense.of("Would dismiss", "This dismisses", "Dismissed");
+        text.line(format_args!("{verb} {}.", wording::dismissed(self)));
+        if tense == Tense::Will {
+            text.line("A dismissed order stays unfulfilled, and a dismissed job's deliveries stay unsent.");
+            text.line("A subscription that it began has no access until a later payment is served.");
         }
     }
-    output.result(&Report { dry_run, result: &dismissal, settled: None }, |text| {
-        text.line(format_args!(
-            "{} {}.",
-            if dry_run { "Would dismiss" } else { "Dismissed" },
-            wording::dismissed(&dismissal)
-        ));
-    })?;
-    Ok(Verdict::Success)
 }

@@ -1,11 +1,12 @@
 //! `oncepaid doctor`: checks the settings, and gives the fix for each fault.
 
 use anyhow::{Context, Result};
+use oncepaid_engine::settings::Planning;
 use oncepaid_operator::Doctor;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, secret};
 use secrecy::SecretString;
 
-use crate::connect::{self, Planning};
+use crate::connect;
 use crate::exit::Verdict;
 use crate::terminal::Output;
 

@@ -7,7 +7,7 @@ use oncepaid_store::operator::jobs::{Filter, Job};
 use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::time::{Range, relative};
-use crate::terminal::{Listing, Output, Text};
+use crate::terminal::{Listing, Output, Text, shown};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -53,16 +53,10 @@ fn describe(text: &mut Text, jobs: &[Job]) {
     text.table(
         ["job", "state", "lane", "subject", "due", "failures", "reason"],
         jobs.iter().map(|job| {
-            let reason: Vec<&str> = [&job.reason_code, &job.reason].into_iter().flatten().map(String::as_str).collect();
-            [
-                job.id.to_string(),
-                job.state.clone(),
-                job.lane.clone(),
-                job.subject.clone(),
-                job.run_at.map(relative).unwrap_or_default(),
-                job.failures.to_string(),
-                reason.join(": "),
-            ]
+            let reason = job.reason_code.map(|code| format!("{code}: {}", shown(&job.reason)));
+            let [id, state, lane] = [job.id.to_string(), job.state.to_string(), job.lane.to_string()];
+            let due = shown(&job.run_at.map(relative));
+            [id, state, lane, job.subject.id.clone(), due, job.failures.to_string(), shown(&reason)]
         }),
     );
 }

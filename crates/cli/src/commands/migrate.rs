@@ -2,12 +2,13 @@
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, SubsecRound, Utc};
+use oncepaid_operator::Refusal;
 use oncepaid_service::settings::DatabaseArgs;
 use oncepaid_store::installation;
 use serde::Serialize;
 
 use crate::connect;
-use crate::exit::{Verdict, WrongCall};
+use crate::exit::Verdict;
 use crate::terminal::time::{self, stamp};
 use crate::terminal::{Consent, Output, count};
 
@@ -41,7 +42,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     if let (Some(asked), Some(stored)) = (args.cutover, cutover)
         && asked.trunc_subsecs(0) != stored
     {
-        bail!(WrongCall(format!(
+        bail!(Refusal::Invalid(format!(
             "the schema is up to date, but its cutover is {}, which only `oncepaid go-live` moves. \
              To fulfil an order paid before it, run `oncepaid replay ORDER_ID`",
             stamp(stored)

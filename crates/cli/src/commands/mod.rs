@@ -1,5 +1,6 @@
 //! The commands, each in its own module with its `Args` and `run`.
 
+mod acting;
 mod adjust;
 mod audit;
 mod check;
@@ -14,7 +15,6 @@ mod init;
 mod jobs;
 mod migrate;
 mod orders;
-mod pace;
 mod reconcile;
 mod redeliver;
 mod replay;
@@ -23,6 +23,7 @@ mod status;
 
 use anyhow::Result;
 
+use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::Output;
 
@@ -57,10 +58,10 @@ pub enum Command {
     /// List what operators have done, newest first
     History(history::Args),
     /// Check the data: one grant an order, balances equal to the ledger, nothing stuck
-    Audit(audit::Args),
+    Audit(Connect),
     /// Check the database, broker, clock, Stripe key, endpoint, prices and hooks, with a fix for each fault
     Doctor(doctor::Args),
-    /// Probe a Stripe webhook endpoint that you own, with a few harmless requests
+    /// Check a Stripe webhook endpoint that you own, with a few harmless requests
     Check(check::Args),
     /// Serve the web console on loopback, and print its link
     Console(console::Args),

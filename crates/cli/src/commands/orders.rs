@@ -5,11 +5,12 @@ use clap::builder::PossibleValuesParser;
 use oncepaid_core::money;
 use oncepaid_core::order::Status;
 use oncepaid_store::operator::orders::{Filter, Order};
+use strum::VariantNames;
 
 use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::time::{Range, stamp};
-use crate::terminal::{Listing, Output, Text};
+use crate::terminal::{Listing, Output, Text, shown};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -17,7 +18,7 @@ pub struct Args {
     #[arg(long)]
     attention: bool,
     /// Only orders of this status
-    #[arg(long, value_parser = PossibleValuesParser::new(Status::NAMES))]
+    #[arg(long, value_parser = PossibleValuesParser::new(Status::VARIANTS))]
     status: Option<String>,
     /// Only orders with this reason code
     #[arg(long, value_name = "CODE")]
@@ -32,10 +33,15 @@ pub struct Args {
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let Args { attention, status, reason, range, listing, connect } = args;
-    let filter = Filter { status, attention, reason_code: reason, period: range.period()? };
+    let filter = Filter {
+        status: status.map(|name| name.parse()).transpose()?,
+        attention,
+        reason_code: reason,
+        period: range.period()?,
+    };
     let operator = connect.operator().await?;
     let fetch = async |after: Option<&str>, limit| operator.orders(&filter, after, limit).await;
-    listing.print(output, fetch, |order| order.id.clone(), order_table).await?;
+    listing.print(output, fetch, |order| order.id.to_string(), order_table).await?;
     Ok(Verdict::Success)
 }
 
@@ -43,14 +49,9 @@ pub fn order_table(text: &mut Text, orders: &[Order]) {
     text.table(
         ["first seen", "order", "status", "reason", "amount", "buyer"],
         orders.iter().map(|order| {
-            [
-                stamp(order.created_at),
-                order.id.clone(),
-                order.status.clone(),
-                order.reason_code.clone().unwrap_or_default(),
-                amount(order, order.amount_total),
-                order.email.clone().or_else(|| order.user_id.clone()).unwrap_or_default(),
-            ]
+            let buyer = shown(&order.email.as_deref().or(order.user_id.as_deref()));
+            let (status, reason) = (order.status.to_string(), shown(&order.reason_code));
+            [stamp(order.created_at), order.id.to_string(), status, reason, amount(order, order.amount_total), buyer]
         }),
     );
 }

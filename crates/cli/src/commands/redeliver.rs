@@ -1,13 +1,12 @@
 //! `oncepaid redeliver`: sends past HTTP deliveries and emails again.
 
 use anyhow::Result;
-use oncepaid_operator::{Redelivered, Redelivery};
+use oncepaid_operator::actions::redeliver::{Redelivery, Request};
 
-use super::pace::{Pace, Report};
-use crate::connect::Connect;
+use super::acting::{Acting, Describe, Pace, Tense};
 use crate::exit::Verdict;
 use crate::terminal::time::Range;
-use crate::terminal::{Consent, Output, with_stdin};
+use crate::terminal::{Output, Text, with_stdin};
 use crate::wording;
 
 #[derive(Debug, clap::Args)]
@@ -29,40 +28,33 @@ pub struct Args {
     #[command(flatten)]
     pace: Pace,
     #[command(flatten)]
-    consent: Consent,
-    #[command(flatten)]
-    connect: Connect,
+    acting: Acting,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let Args { ids, hook, range, new_key, to, pace, consent, connect } = args;
-    let (period, operator) = (range.period()?, connect.operator().await?);
-    let (rate, note) = (pace.rate, pace.note.clone());
-    let mut request = Redelivery { order_ids: Vec::new(), hook, period, new_key, to, rate, note };
-    let mut scope = Redelivered::default();
-    if let Some(ids) = with_stdin(ids)? {
-        request.order_ids = ids;
-        let _spinner = output.spinner("Counting");
-        scope = operator.redelivery_scope(&request).await?;
-    }
-    if consent.dry_run || scope.deliveries == 0 {
-        output.result(&Report { dry_run: consent.dry_run, result: &scope, settled: None }, |text| {
-            text.line(match scope.deliveries {
-                0 => "No delivery matches. `oncepaid show ORDER_ID` lists an order's; old ones are pruned.".into(),
-                _ => format!("Would send {} again.", wording::redelivered(&scope)),
-            });
-        })?;
-        return Ok(Verdict::finding_if(scope.deliveries == 0 && !request.order_ids.is_empty()));
-    }
-    consent.confirm(output, |text| {
-        text.line(format_args!("This sends {} again.", wording::redelivered(&scope)));
-        if new_key {
+    let Args { ids, hook, range, new_key, to, pace: Pace { rate, wait, note }, acting } = args;
+    let period = range.period()?;
+    let Some(order_ids) = with_stdin(ids)? else { return acting.nothing::<Redelivery>(output) };
+    acting.act::<Redelivery>(Request { order_ids, hook, period, new_key, to, rate, note }, wait, output).await
+}
+
+impl Describe for Redelivery {
+    fn describe(&self, tense: Tense, text: &mut Text) {
+        let scope = wording::redelivered(self);
+        text.line(match tense {
+            _ if self.deliveries == 0 => {
+                "No delivery matches. `oncepaid show ORDER_ID` lists an order's; old ones are pruned.".into()
+            }
+            Tense::Would => format!("Would send {scope} again."),
+            Tense::Will => format!("This sends {scope} again."),
+            Tense::Did => format!("Queued {scope}."),
+        });
+        if tense == Tense::Will && self.request.new_key {
             text.line("Under new keys, receivers cannot tell that they are repeats.");
         }
-    })?;
+    }
 
-    let bar = output.progress("Queueing", Some(scope.deliveries));
-    let done = operator.redeliver(&request, |queued| bar.set_position(queued)).await?;
-    drop(bar);
-    pace.conclude(&operator, output, &done, &done.dispatched, format!("Queued {}.", wording::redelivered(&done))).await
+    fn is_finding(&self) -> bool {
+        self.deliveries == 0 && !self.request.order_ids.is_empty()
+    }
 }

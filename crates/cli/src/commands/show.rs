@@ -1,7 +1,8 @@
 //! `oncepaid show`: one story, from any ID.
 
 use anyhow::Result;
-use oncepaid_engine::settings::StripeArgs;
+use oncepaid_core::order::Item;
+use oncepaid_operator::shapes::Shown;
 use oncepaid_operator::{Refusal, Story};
 use oncepaid_store::operator::orders::Order;
 
@@ -9,7 +10,7 @@ use super::orders::{amount, order_table};
 use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::time::stamp;
-use crate::terminal::{Output, Text};
+use crate::terminal::{Output, Text, shown};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -17,18 +18,13 @@ pub struct Args {
     id: String,
     #[command(flatten)]
     connect: Connect,
-    #[command(flatten)]
-    stripe: StripeArgs,
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let operator = args.connect.operator().await?;
     let mut story = operator.story(&args.id).await?;
     if story.may_be_incomplete() {
-        story = match args.stripe.client() {
-            Ok(stripe) => operator.ask_stripe(&stripe, story).await?,
-            Err(error) => story.without_stripe(error),
-        };
+        story = operator.ask_stripe(story).await?;
     }
     if story.is_empty() {
         let elsewhere = match &story.stripe_error {
@@ -40,7 +36,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     if let Some(error) = &story.stripe_error {
         output.warn(format_args!("Stripe could not be asked for other payments: {error}"));
     }
-    output.result(&story, |text| describe(text, &story))?;
+    output.result(&Shown(&story), |text| describe(text, &story))?;
     Ok(Verdict::Success)
 }
 
@@ -56,23 +52,23 @@ fn describe(text: &mut Text, story: &Story) {
     }
     for subscription in &story.subscriptions {
         text.section(format_args!("Subscription {}", subscription.id)).fields([
-            ("At Stripe", subscription.status.clone().unwrap_or_default()),
-            ("Access", subscription.standing.clone().unwrap_or_else(|| "none".into())),
-            ("Paid until", subscription.paid_until.map(stamp).unwrap_or_default()),
-            ("Ends unless paid", subscription.access_until.map(stamp).unwrap_or_default()),
+            ("At Stripe", shown(&subscription.status)),
+            ("Access", subscription.standing.map_or("none", Into::into).to_owned()),
+            ("Paid until", subscription.paid_until().map_or_default(stamp)),
+            ("Ends unless paid", subscription.access_until().map_or_default(stamp)),
             ("Held", subscription.reason.clone().unwrap_or_default()),
         ]);
     }
     if !story.licenses.is_empty() {
-        let rows = story.licenses.iter().map(|key| [key.key.clone(), key.status.clone(), key.source_id.clone()]);
+        let rows = story.licenses.iter().map(|key| [key.key.clone(), key.status.to_string(), key.source_id.clone()]);
         text.section("Licences").table(["key", "status", "from"], rows);
     }
     if !story.timeline.is_empty() {
-        let main_id = if let [only] = &story.orders[..] { &only.id } else { &story.query };
+        let main_id = if let [only] = &story.orders[..] { &*only.id } else { &story.query };
         let rows = story.timeline.iter().map(|moment| {
             // The same ID on every line would only be noise.
             let about = Some(&moment.about).filter(|about| *about != main_id && !moment.text.contains(*about));
-            let about = about.map(|about| format!(" [{about}]")).unwrap_or_default();
+            let about = about.map_or_default(|about| format!(" [{about}]"));
             [stamp(moment.at), moment.kind.to_owned(), format!("{}{about}", moment.text)]
         });
         text.section("Timeline").table(["time", "kind", "what happened"], rows);
@@ -87,12 +83,9 @@ fn describe(text: &mut Text, story: &Story) {
 }
 
 fn describe_order(text: &mut Text, order: &Order) {
-    let shown = |value: &Option<String>| value.clone().unwrap_or_default();
-    let code = order.reason_code.as_ref().map(|code| format!(" ({code})")).unwrap_or_default();
-    let items = order.items.as_array().into_iter().flatten().map(|item| {
-        let field = |name: &str| item[name].as_str().unwrap_or_default();
-        ("Item", format!("{} x {} ({})", item["quantity"], field("description"), field("price_id")))
-    });
+    let code = order.reason_code.as_ref().map_or_default(|code| format!(" ({code})"));
+    let item = |it: &Item| format!("{} x {} ({})", it.quantity, shown(&it.description), shown(&it.price_id));
+    let items = order.items.iter().map(|it| ("Item", item(it)));
     let refunded = Some(order.amount_refunded).filter(|refunded| *refunded > 0);
     let fields = [
         ("Status", format!("{}{code}", order.status)),

@@ -1,7 +1,10 @@
 //! `oncepaid status`: the workers, the backlog and what needs attention.
 
 use anyhow::Result;
+use oncepaid_core::progress::{TroubleState, Troubled};
+use oncepaid_core::{Code, Recourse};
 use oncepaid_operator::Status;
+use oncepaid_operator::shapes::Shown;
 use oncepaid_store::operator::overview::Trouble;
 
 use crate::connect::Connect;
@@ -20,7 +23,7 @@ pub struct Args {
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let status = args.connect.operator().await?.status().await?;
-    output.result(&status, |text| describe(text, &status))?;
+    output.result(&Shown(&status), |text| describe(text, &status))?;
     Ok(Verdict::finding_if(args.check && !status.healthy))
 }
 
@@ -29,7 +32,7 @@ fn describe(text: &mut Text, status: &Status) {
     let oldest = status
         .oldest_waiting
         .as_ref()
-        .and_then(|job| Some(format!("job {} for {}, due {}", job.id, job.subject, relative(job.run_at?))));
+        .and_then(|job| Some(format!("job {} for {}, due {}", job.id, job.subject.id, relative(job.run_at?))));
     text.fields([
         (
             "Workers",
@@ -43,8 +46,8 @@ fn describe(text: &mut Text, status: &Status) {
     text.section("Lanes").table(
         ["lane", "due", "oldest due", "scheduled", "held"],
         status.lanes.iter().map(|lane| {
-            let oldest = lane.oldest_due_at.map(relative).unwrap_or_default();
-            [lane.lane.clone(), lane.due.to_string(), oldest, lane.scheduled.to_string(), lane.held.to_string()]
+            let oldest = lane.oldest_due_at.map_or_default(relative);
+            [lane.lane.to_string(), lane.due.to_string(), oldest, lane.scheduled.to_string(), lane.held.to_string()]
         }),
     );
     if status.attention.is_empty() {
@@ -60,24 +63,24 @@ fn describe(text: &mut Text, status: &Status) {
 
 fn describe_trouble(text: &mut Text, trouble: &Trouble) {
     let Trouble { what, state, reason_code, example, .. } = trouble;
-    if what == "database" {
+    if *what == Troubled::Database {
         text.section(format_args!("Needs attention: the database. {}", trouble.reason.as_deref().unwrap_or_default()));
         return;
     }
-    let code = reason_code.as_deref().unwrap_or("no reason code");
-    let narrowed = reason_code.as_ref().map(|code| format!(" --reason {code}")).unwrap_or_default();
-    let replay = match (state.as_str(), code) {
-        (_, "before_cutover") => "oncepaid replay ORDER_ID, or oncepaid dismiss ORDER_ID --note TEXT".to_owned(),
-        (_, "no_user") => "oncepaid replay ORDER_ID --user USER_ID".to_owned(),
-        ("retrying", _) => format!("oncepaid replay --queued{narrowed}"),
+    let code = reason_code.map_or("no reason code", Into::into);
+    let narrowed = reason_code.as_ref().map_or_default(|code| format!(" --reason {code}"));
+    let replay = match (state, reason_code.map(Code::recourse)) {
+        (_, Some(Recourse::Decide)) => "oncepaid replay ORDER_ID, or oncepaid dismiss ORDER_ID --note TEXT".to_owned(),
+        (_, Some(Recourse::NameUser)) => "oncepaid replay ORDER_ID --user USER_ID".to_owned(),
+        (TroubleState::Retrying, _) => format!("oncepaid replay --queued{narrowed}"),
         _ => format!("oncepaid replay --held{narrowed}"),
     };
-    let list = match what.as_str() {
-        "order" => format!("oncepaid orders --attention{narrowed}"),
-        "subscription" => String::new(),
+    let list = match what {
+        Troubled::Order => format!("oncepaid orders --attention{narrowed}"),
+        Troubled::Subscription => String::new(),
         _ => format!("oncepaid jobs --held --failing{narrowed}"),
     };
-    let (things, since) = (count(trouble.count, what), relative(trouble.oldest_at));
+    let (things, since) = (count(trouble.count, what.into()), relative(trouble.oldest_at));
     text.section(format_args!("Needs attention: {things} {state} ({code}), the first {since}")).fields([
         ("Why", trouble.reason.clone().unwrap_or_default()),
         ("Example", format!("oncepaid show {example}")),

@@ -32,6 +32,7 @@ impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Invalid(text) => Self::new(StatusCode::BAD_REQUEST, "That cannot be done", text),
+            Refusal::Stale => Self::new(StatusCode::CONFLICT, "It has changed", refusal.to_string()),
             Refusal::NotFound(text) => Self::not_found(text),
         }
     }

@@ -3,8 +3,8 @@
 use actix_web::HttpRequest;
 use minijinja::Value;
 use oncepaid_core::text::storable;
+use oncepaid_core::time::Period;
 use oncepaid_operator::Refusal;
-use oncepaid_store::operator::Period;
 
 use crate::terminal::time;
 

@@ -15,18 +15,9 @@ use url::{Host, Url};
 
 use super::failure::Failure;
 use super::fields::Fields;
+use super::view::HEADERS;
 use super::{Console, links};
 
-const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
-                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
-pub const HEADERS: [(&str, &str); 5] = [
-    ("content-security-policy", POLICY),
-    ("x-content-type-options", "nosniff"),
-    // `no-referrer` would also blank the Origin of our own forms.
-    ("referrer-policy", "same-origin"),
-    ("cross-origin-resource-policy", "same-origin"),
-    ("cache-control", "no-store"),
-];
 /// The slowest page is a preview, which reads Stripe.
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 

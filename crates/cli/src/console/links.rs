@@ -20,14 +20,14 @@ pub fn redirect(address: &str) -> HttpResponseBuilder {
 
 pub fn in_dashboard(order: &Order) -> String {
     let pages = [
-        ("payments", &order.payment_intent_id),
-        ("invoices", &order.invoice_id),
-        ("subscriptions", &order.subscription_id),
+        ("payments", order.payment_intent_id.as_deref()),
+        ("invoices", order.invoice_id.as_deref()),
+        ("subscriptions", order.subscription_id.as_deref()),
     ];
     let mut path: Vec<&str> = order.account.as_deref().into_iter().collect();
     path.extend((order.livemode == Some(false)).then_some("test"));
     let mut url = Url::parse("https://dashboard.stripe.com").expect("a valid URL");
-    match pages.into_iter().find_map(|(page, id)| Some([page, id.as_deref()?])) {
+    match pages.into_iter().find_map(|(page, id)| Some([page, id?])) {
         Some(page) => path.extend(page),
         None => {
             path.push("search");

@@ -10,17 +10,15 @@ mod links;
 mod notices;
 mod pages;
 mod view;
+mod visit;
 
 use std::net::TcpListener;
 
 use actix_web::dev::Server;
 use actix_web::{App, HttpServer, middleware, web};
 use anyhow::Result;
-use oncepaid_operator::Operator;
-
 pub use guard::Guard;
-
-use crate::connect::Planning;
+use oncepaid_operator::Operator;
 
 /// Long enough for an action that is under way.
 const DRAIN_SECONDS: u64 = 5;
@@ -28,16 +26,15 @@ const DRAIN_SECONDS: u64 = 5;
 /// What every request shares.
 pub struct Console {
     operator: Operator,
-    planning: Planning,
     guard: Guard,
     activity: activity::Readings,
     notices: notices::Notices,
 }
 
 impl Console {
-    pub fn new(operator: Operator, planning: Planning, guard: Guard) -> Self {
+    pub fn new(operator: Operator, guard: Guard) -> Self {
         let activity = activity::Readings::new(operator.clone());
-        Self { operator, planning, guard, activity, notices: Default::default() }
+        Self { operator, guard, activity, notices: Default::default() }
     }
 
     pub fn serve(self, listener: TcpListener) -> Result<Server> {

@@ -1,24 +1,32 @@
 //! The embedded templates and assets. Every template is HTML, and escapes each value that it prints.
 
-use std::future::{Ready, ready};
+use std::future::ready;
 use std::sync::LazyLock;
 
-use actix_web::dev::Payload;
 use actix_web::http::StatusCode;
 use actix_web::http::header::ContentType;
-use actix_web::{FromRequest, HttpRequest, HttpResponse, web};
+use actix_web::{HttpResponse, web};
 use anyhow::Result;
 use chrono::{DateTime, Utc};
 use indicatif::HumanCount;
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Kwargs, Serde};
-use minijinja::{Environment, Error, Value, context};
+use minijinja::value::Kwargs;
+use minijinja::{Environment, Error, Value};
 use oncepaid_core::money;
 
-use super::failure::Answer;
-use super::fields::Fields;
-use super::{Console, guard, links};
+use super::links;
 use crate::terminal::{count, time};
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+pub const HEADERS: [(&str, &str); 5] = [
+    ("content-security-policy", POLICY),
+    ("x-content-type-options", "nosniff"),
+    // `no-referrer` would also blank the Origin of our own forms.
+    ("referrer-policy", "same-origin"),
+    ("cross-origin-resource-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
 
 macro_rules! embed {
     ($folder:literal: $($name:literal),+) => { [$(($name, include_str!(concat!($folder, "/", $name)))),+] };
@@ -44,9 +52,9 @@ fn environment() -> Result<Environment<'static>, Error> {
         format!("{}{}", if number < 0 { "−" } else { "" }, HumanCount(number.unsigned_abs()))
     });
     environment.add_filter("count", |number: u64, noun: &str| count(HumanCount(number), noun));
-    environment.add_filter("relative", |text: &str| text.parse().map(time::relative).unwrap_or_default());
+    environment.add_filter("relative", |text: &str| text.parse().map_or_default(time::relative));
     environment.add_filter("utc", |text: &str, format: &str| {
-        text.parse::<DateTime<Utc>>().map(|time| time.format(format).to_string()).unwrap_or_default()
+        text.parse::<DateTime<Utc>>().map_or_default(|time| time.format(format).to_string())
     });
     Ok(environment)
 }
@@ -64,7 +72,7 @@ pub fn html(status: StatusCode, template: &str, values: Value) -> Result<HttpRes
     let page = TEMPLATES.get_template(template)?.render(values)?;
     let mut response = HttpResponse::build(status);
     // The page of a request that timed out passes through no middleware.
-    for header in guard::HEADERS {
+    for header in HEADERS {
         response.insert_header(header);
     }
     Ok(response.insert_header(ContentType::html()).body(page))
@@ -79,50 +87,5 @@ pub fn assets(routes: &mut web::ServiceConfig) {
         };
         let serve = move || ready(HttpResponse::Ok().content_type(media_type).body(content));
         routes.route(&format!("/assets/{name}"), web::get().to(serve));
-    }
-}
-
-/// A request for a page.
-pub struct Visit {
-    pub console: web::Data<Console>,
-    pub fields: Fields,
-    path: String,
-}
-
-impl FromRequest for Visit {
-    type Error = actix_web::Error;
-    type Future = Ready<Result<Self, Self::Error>>;
-
-    fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
-        let console = request.app_data::<web::Data<Console>>().expect("the app has a console").clone();
-        ready(Ok(Self { console, fields: Fields::of(request), path: request.path().to_owned() }))
-    }
-}
-
-impl Visit {
-    /// This page's address, with one field set or removed.
-    pub fn with(&self, name: &str, value: Option<&str>) -> String {
-        let kept = self.fields.pairs().filter(|(key, _)| ![name, "done", "csrf"].contains(key));
-        links::to(&self.path, kept.chain(value.map(|value| (name, value))))
-    }
-
-    /// The links at the foot of a list.
-    pub fn pager(&self, next: Option<&str>) -> Value {
-        let first = self.fields.has("after").then(|| self.with("after", None));
-        context! { first, next => next.map(|next| self.with("after", Some(next))) }
-    }
-
-    pub fn show(&self, template: &str, values: Value) -> Answer {
-        let Console { guard, notices, .. } = &**self.console;
-        let values = context! {
-            path => self.path.as_str(),
-            query => self.fields.to_value(),
-            can_act => !guard.read_only,
-            read_only => guard.read_only,
-            csrf => guard.csrf.as_str(),
-            notice => Serde(self.fields.get("done").and_then(|number| notices.get(number))),
-            ..values
-        };
-        Ok(html(StatusCode::OK, template, values)?)
     }
 }

@@ -3,9 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 
 use anyhow::{Result, bail};
+use oncepaid_operator::Refusal;
 
 use super::{Output, Text};
-use crate::exit::WrongCall;
 
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Consent {
@@ -19,14 +19,11 @@ pub struct Consent {
 
 impl Consent {
     /// Says what is about to happen, and fails unless the operator agrees.
-    pub fn confirm(self, output: Output, describe: impl FnOnce(&mut Text)) -> Result<()> {
-        if self.yes {
-            return Ok(());
-        }
+    pub fn ask(output: Output, describe: impl FnOnce(&mut Text)) -> Result<()> {
         output.remark(describe);
         if !io::stdin().is_terminal() {
             let problem = "there is no terminal to ask on, so nothing was changed";
-            bail!(WrongCall(format!("{problem}: add --yes to go ahead, or --dry-run to preview")));
+            bail!(Refusal::Invalid(format!("{problem}: add --yes to go ahead, or --dry-run to preview")));
         }
         write!(io::stderr(), "Go ahead? [y/N] ")?;
         let mut answer = String::new();

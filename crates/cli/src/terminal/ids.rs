@@ -3,8 +3,7 @@
 use std::io::{self, Read};
 
 use anyhow::{Context, Result, bail};
-
-use crate::exit::WrongCall;
+use oncepaid_operator::Refusal;
 
 /// Room for a few million IDs.
 const MAX_INPUT_BYTES: u64 = 256 << 20;
@@ -18,7 +17,7 @@ pub fn with_stdin(mut ids: Vec<String>) -> Result<Option<Vec<String>>> {
     let input = io::read_to_string(io::stdin().take(MAX_INPUT_BYTES))
         .context("cannot read standard input; it must be UTF-8 text with an ID on each line")?;
     if input.len() as u64 == MAX_INPUT_BYTES {
-        bail!(WrongCall("standard input is over 256 MiB; give the IDs in parts".into()));
+        bail!(Refusal::Invalid("standard input is over 256 MiB; give the IDs in parts".into()));
     }
     ids.extend(split(&input).map(str::to_owned));
     Ok(Some(ids).filter(|ids| !ids.is_empty()))

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use oncepaid_operator::Page;
-use serde::Serialize;
+use oncepaid_operator::shapes::{Shape, Shown};
 
 use super::{Output, Text};
 
@@ -20,7 +20,7 @@ pub struct Listing {
 }
 
 impl Listing {
-    pub async fn print<T: Serialize>(
+    pub async fn print<T: Shape>(
         &self,
         output: Output,
         fetch: impl AsyncFn(Option<&str>, u16) -> Result<Page<T>>,
@@ -30,7 +30,7 @@ impl Listing {
         const IDS_A_PAGE: u16 = 2000;
         if !self.ids {
             let page = fetch(self.after.as_deref(), self.limit).await?;
-            return output.result(&page, |text| {
+            return output.result(&Shown(&page), |text| {
                 if page.items.is_empty() {
                     text.line("None.");
                 }

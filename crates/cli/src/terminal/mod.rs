@@ -12,4 +12,4 @@ pub use consent::Consent;
 pub use ids::with_stdin;
 pub use listing::Listing;
 pub use output::Output;
-pub use text::{Text, count, counts};
+pub use text::{Text, count, counts, shown};

@@ -62,6 +62,11 @@ impl Text {
     }
 }
 
+/// Empty for none.
+pub fn shown(value: &Option<impl Display>) -> String {
+    value.as_ref().map_or_default(ToString::to_string)
+}
+
 /// `1 order`, `2 orders`.
 pub fn count(number: impl Display, noun: &str) -> String {
     let number = number.to_string();

@@ -2,10 +2,9 @@
 
 use anyhow::{Result, bail};
 use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
+use oncepaid_core::time::Period;
 pub use oncepaid_core::time::stamp;
-use oncepaid_store::operator::Period;
-
-use crate::exit::WrongCall;
+use oncepaid_operator::Refusal;
 
 /// `--since` and `--until`.
 #[derive(Clone, Copy, Debug, clap::Args)]
@@ -25,7 +24,7 @@ impl Range {
             && since >= self.until.unwrap_or_else(Utc::now)
         {
             let end = self.until.map_or_else(|| "now".to_owned(), |until| format!("--until ({})", stamp(until)));
-            bail!(WrongCall(format!("--since ({}) must be earlier than {end}", stamp(since))));
+            bail!(Refusal::Invalid(format!("--since ({}) must be earlier than {end}", stamp(since))));
         }
         Ok(Period { since: self.since, until: self.until })
     }

@@ -6,17 +6,16 @@ mod hook;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::Deserialize;
-
 pub use catalog::{LicenseTerms, Product};
 pub use hook::{Hook, OncePer, Target};
+use serde::Deserialize;
 
 use crate::Metadata;
 
 const LONGEST_GRACE: Duration = Duration::from_hours(366 * 24);
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}{message}", line.map(|line| format!("line {line}: ")).unwrap_or_default())]
+#[error("{}{message}", line.map_or_default(|line| format!("line {line}: ")))]
 pub struct ConfigError {
     pub line: Option<usize>,
     pub message: String,

@@ -6,13 +6,14 @@ use super::{Changes, Inputs, subscription};
 use crate::order::{Access, License, Order, Standing};
 use crate::subscription::Subscription;
 use crate::wallet::{Action, Move, Origin};
+use crate::{OrderId, UserId};
 
 /// An order or a subscription, as a source of access.
 #[derive(Clone, Copy, PartialEq)]
 struct Grantor<'a> {
     source_id: &'a str,
-    order_id: Option<&'a str>,
-    user_id: Option<&'a str>,
+    order_id: Option<&'a OrderId>,
+    user_id: Option<&'a UserId>,
     access: &'a Access,
     standing: Standing,
 }
@@ -22,7 +23,7 @@ impl<'a> Grantor<'a> {
         Some(Self {
             source_id: &order.id,
             order_id: Some(&order.id),
-            user_id: order.user_id.as_deref(),
+            user_id: order.user_id.as_ref(),
             access: &order.terms.as_ref()?.access,
             standing: order.standing?,
         })
@@ -31,8 +32,8 @@ impl<'a> Grantor<'a> {
     fn of_subscription(subscription: &'a Subscription) -> Option<Self> {
         Some(Self {
             source_id: &subscription.id,
-            order_id: subscription.first_order_id.as_deref(),
-            user_id: subscription.user_id.as_deref(),
+            order_id: subscription.first_order_id.as_ref(),
+            user_id: subscription.user_id.as_ref(),
             access: &subscription.access,
             standing: subscription.standing?,
         })
@@ -46,8 +47,8 @@ impl<'a> Grantor<'a> {
         self.access.licenses.iter().map(move |license| License {
             key: license.key.clone(),
             source_id: self.source_id.to_owned(),
-            order_id: self.order_id.map(str::to_owned),
-            user_id: self.user_id.map(str::to_owned),
+            order_id: self.order_id.cloned(),
+            user_id: self.user_id.cloned(),
             status: self.standing,
             entitlements: license.entitlements.clone(),
         })

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Inputs, user};
 use crate::config::{Product, Unmatched};
 use crate::facts::{Line, Price};
-use crate::{Metadata, Reason};
+use crate::{Code, Metadata, Reason};
 
 impl<'a> Inputs<'a> {
     fn catalog_has_key(&self, key: &str) -> bool {
@@ -57,13 +57,12 @@ impl<'a> Inputs<'a> {
     ) -> Result<Vec<(&'l Line, &'a Product)>, Reason> {
         let config = &self.rules.config;
         if config.is_empty() {
-            return Err(empty_config());
+            return Err(Code::EmptyConfig.reason());
         }
         let pair = |line: &'l Line| match self.product(line) {
             None if needs_one(line) && !config.products.is_empty() => {
                 let name = line.price_id().unwrap_or(&line.id);
-                let remedy = "Add one to the config (it may grant nothing) and restart a worker";
-                Some(Err(Reason::new("unknown_price", format!("No [[product]] matches {name}. {remedy}."))))
+                Some(Err(Code::UnknownPrice.as_in(format_args!("No [[product]] matches {name}"))))
             }
             found => found.map(|product| Ok((line, product))),
         };
@@ -78,17 +77,11 @@ impl<'a> Inputs<'a> {
             return None;
         }
         if config.only_metadata.iter().any(|(key, value)| self.metadata.get(key) != Some(value)) {
-            return Some(Reason::new("not_ours", "Its metadata does not match only_metadata."));
+            return Some(Code::NotOurs.reason());
         }
         let skips = config.unmatched == Unmatched::Skip && !config.products.is_empty();
-        (skips && lines.iter().all(|line| self.product(line).is_none()))
-            .then(|| Reason::new("unmatched", "No item matches the catalog, and unmatched = \"skip\"."))
+        (skips && lines.iter().all(|line| self.product(line).is_none())).then(|| Code::Unmatched.reason())
     }
-}
-
-pub(super) fn empty_config() -> Reason {
-    let remedy = "Add a [[product]] for each price and restart a worker";
-    Reason::new("empty_config", format!("The config has no [[product]] and no [[hook]]. {remedy}."))
 }
 
 pub(super) fn newly_matched_keys(inputs: &Inputs) -> BTreeMap<String, String> {

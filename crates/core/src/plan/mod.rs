@@ -6,6 +6,7 @@ mod matching;
 mod order;
 mod paid_time;
 mod payment;
+mod refusal;
 mod subscription;
 mod terms;
 #[cfg(test)]
@@ -16,17 +17,18 @@ mod user;
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
+pub use payment::disputed;
+pub use refusal::Refused;
+pub use user::likely_user;
 
 use crate::facts::Facts;
 use crate::mode::Served;
 use crate::notice::OrderNotice;
 use crate::order::{License, Order, Status};
+use crate::statuses::IntentStatus;
 use crate::subscription::Subscription;
 use crate::wallet::Move;
-use crate::{Config, Keys, Metadata, NewJob, Source};
-
-pub use payment::disputed;
-pub use user::likely_user;
+use crate::{AccountId, ChargeId, Config, CustomerId, Keys, Metadata, NewJob, OrderId, Source, UserId};
 
 pub struct Rules {
     pub config: Config,
@@ -44,41 +46,25 @@ pub struct Recorded {
     /// Why the order that began the subscription will not be served, if it will not.
     pub first_order: Option<Refused>,
     /// The user linked to the Stripe customer.
-    pub linked_user: Option<String>,
+    pub linked_user: Option<UserId>,
     /// The lookup key by which each price last matched.
     pub lookup_keys: BTreeMap<String, String>,
     /// Those of the users that it may belong to who have had trial credits.
-    pub had_trial: BTreeSet<String>,
+    pub had_trial: BTreeSet<UserId>,
     pub cutover: DateTime<Utc>,
     pub served: Served,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Refused {
-    Rejected,
-    Dismissed,
-}
-
-impl Refused {
-    pub fn of(status: Status, is_dismissed: bool) -> Option<Self> {
-        match status {
-            Status::Rejected => Some(Self::Rejected),
-            Status::Skipped if is_dismissed => Some(Self::Dismissed),
-            _ => None,
-        }
-    }
 }
 
 /// What the subject's jobs ask for, taken together.
 #[derive(Clone, Debug, Default)]
 pub struct Request {
-    pub account: Option<String>,
+    pub account: Option<AccountId>,
     pub livemode: Option<bool>,
     /// Something pointed at this very payment, as a refund or a scheduled reconcile does not.
     pub direct: bool,
     pub named: bool,
     pub event_created: Option<i64>,
-    pub user_override: Option<String>,
+    pub user_override: Option<UserId>,
     /// What a SQL hook said when it rejected the order.
     pub rejection: Option<String>,
 }
@@ -110,11 +96,11 @@ impl Request {
 pub struct OrderChange {
     pub order: Order,
     /// The never-served record of the same payment under its invoice's ID, which this one replaces.
-    pub replaces: Option<String>,
+    pub replaces: Option<OrderId>,
     pub notices: Vec<OrderNotice>,
     /// To add to the buyer's Stripe balance; negative takes it back.
     pub customer_credit: i64,
-    pub refund_charges: Vec<String>,
+    pub refund_charges: Vec<ChargeId>,
 }
 
 /// Empty when the record already agrees with Stripe.
@@ -125,9 +111,9 @@ pub struct Changes {
     pub moves: Vec<Move>,
     pub licenses: Vec<License>,
     /// A Stripe customer and the user to link it to.
-    pub link: Option<(String, String)>,
+    pub link: Option<(CustomerId, UserId)>,
     /// A user who has their trial credits now, and the order that gives them.
-    pub trial: Option<(String, String)>,
+    pub trial: Option<(UserId, OrderId)>,
     /// Prices and the lookup keys that they matched by.
     pub lookup_keys: BTreeMap<String, String>,
     /// Stripe sends no event for some payments, so an unpaid order is read again after this many seconds.
@@ -151,7 +137,7 @@ struct Inputs<'a> {
     now: DateTime<Utc>,
     /// The order's, over its subscription's, over that of the session that began the subscription.
     metadata: Metadata,
-    user: Option<String>,
+    user: Option<UserId>,
 }
 
 pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules, now: DateTime<Utc>) -> Changes {
@@ -173,7 +159,7 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
     if ours {
         changes.lookup_keys = matching::newly_matched_keys(&inputs);
         if recorded.linked_user.is_none() {
-            changes.link = facts.customer_id().map(str::to_owned).zip(inputs.user.clone());
+            changes.link = facts.customer_id().cloned().zip(inputs.user.clone());
         }
     }
     let has_trial = |order: &&Order| order.terms.as_ref().is_some_and(|terms| terms.trial);
@@ -182,7 +168,7 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
     }
     if let Some(read) = facts.order.as_ref().filter(|_| order.is_some_and(|it| it.status == Status::AwaitingPayment)) {
         // A capture's event finds only recorded orders, so it was missed if it came during this first read.
-        let uncaptured = read.payments.iter().any(|it| it.intent_status.as_deref() == Some("requires_capture"));
+        let uncaptured = read.payments.iter().any(|it| it.intent_status == Some(IntentStatus::RequiresCapture));
         let just_recorded = recorded.order.as_ref().is_none_or(|prior| prior.payment_intent_id.is_none());
         // Doubling with the order's age keeps a debit that takes weeks to a few dozen reads.
         let slowly = (now.timestamp() - read.created).clamp(60, 12 * 3600);

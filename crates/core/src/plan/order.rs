@@ -4,15 +4,15 @@ use chrono::DateTime;
 
 use super::payment::{self, Progress, Reversal};
 use super::{Inputs, OrderChange, terms};
-use crate::Reason;
 use crate::facts::{Line, OrderFacts};
 use crate::notice::OrderNotice;
 use crate::order::{Item, Order, Standing, Status};
+use crate::{Code, Kind, Reason};
 
 pub(super) fn plan(inputs: &Inputs, facts: &OrderFacts) -> Option<OrderChange> {
     let blank = Order::default();
     let prior = inputs.recorded.order.as_ref().unwrap_or(&blank);
-    if is_left_alone(inputs, prior) {
+    if prior.is_left_alone() && !inputs.request.named {
         return None;
     }
     let mut change = OrderChange::of(prior.clone());
@@ -22,11 +22,6 @@ pub(super) fn plan(inputs: &Inputs, facts: &OrderFacts) -> Option<OrderChange> {
         change.order.set(Status::Held, Some(reason));
     }
     conclude(inputs, prior, change)
-}
-
-/// The operator may have served a dismissed order by hand.
-pub(super) fn is_left_alone(inputs: &Inputs, order: &Order) -> bool {
-    order.dismissed.is_some() && !order.was_served() && !inputs.request.named
 }
 
 /// Adds what follows from the order's new status. None if nothing has changed.
@@ -71,6 +66,9 @@ fn identify(change: &mut OrderChange, facts: &OrderFacts) {
         } else {
             change.replaces = Some(std::mem::replace(&mut order.id, facts.id.clone()));
         }
+    }
+    if order.id == facts.id {
+        order.kind = if facts.session.is_some() { Kind::Session } else { Kind::Invoice };
     }
 }
 
@@ -127,11 +125,15 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
         let known_directly = inputs.request.direct || (prior.writes > 0 && prior.status != Status::Skipped);
         if too_early && !known_directly {
             let reason = "Paid before the cutover, so the previous handler is taken to have served it.";
-            order.set(Status::Skipped, Some(Reason::new("before_cutover", reason)));
+            order.set(Status::Skipped, Some(Code::BeforeCutover.saying(reason)));
             return Ok(());
         }
         let reversal = reversal.clone()?;
-        match if too_early { Err(before_cutover(&order.id)) } else { terms::work_out(inputs, facts, &order.id) } {
+        match if too_early {
+            Err(Code::BeforeCutover.reason().about(&order.id))
+        } else {
+            terms::work_out(inputs, facts, &order.id)
+        } {
             Ok(terms) => order.terms = Some(terms),
             Err(reason) if reversal.standing == Standing::Active => return Err(reason),
             // The money has gone back, so nobody is waiting for what could not be worked out.
@@ -156,10 +158,7 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
 fn short_of_paid(facts: &OrderFacts, inputs: &Inputs) -> Result<Option<(Status, Option<Reason>)>, Reason> {
     let progress = payment::progress(facts);
     if progress == Ok(Progress::Setup) {
-        return Ok(Some((
-            Status::Skipped,
-            Some(Reason::new("setup_mode", "It saved a payment method and sold nothing.")),
-        )));
+        return Ok(Some((Status::Skipped, Some(Code::SetupMode.reason()))));
     }
     if let Some(reason) = inputs.foreign(&facts.items) {
         return Ok(Some((Status::Skipped, Some(reason))));
@@ -170,14 +169,6 @@ fn short_of_paid(facts: &OrderFacts, inputs: &Inputs) -> Result<Option<(Status, 
         Progress::Expired => Some((Status::Expired, None)),
         Progress::Paid | Progress::Setup => None,
     })
-}
-
-fn before_cutover(id: &str) -> Reason {
-    let remedy = format!("If it did not, run `oncepaid replay {id}`; if it did, import or dismiss it");
-    Reason::new(
-        "before_cutover",
-        format!("Paid before the cutover, so the previous handler may have served it. {remedy}."),
-    )
 }
 
 impl Reversal {
@@ -195,13 +186,12 @@ fn reject(change: &mut OrderChange, facts: &OrderFacts, inputs: &Inputs, message
     let order = &mut change.order;
     (order.terms, order.standing) = (None, None);
     order.refund_staged = inputs.rules.config.refund_rejected;
-    let remedy = if order.refund_staged {
+    let mut reason = Code::Rejected.because(message);
+    if order.refund_staged {
         change.refund_charges = facts.paid_charges().map(|charge| charge.id.clone()).collect();
-        "oncepaid refunds it"
-    } else {
-        "Refund it in Stripe, or replay it once it can be served"
-    };
-    order.set(Status::Rejected, Some(Reason::new("rejected", format!("A SQL hook rejected it: {message}. {remedy}."))));
+        reason = Code::Rejected.saying(format_args!("A SQL hook rejected it: {message}. oncepaid refunds it."));
+    }
+    order.set(Status::Rejected, Some(reason));
 }
 
 /// Brings an order with terms, or an imported one, to the standing that its payment has now.

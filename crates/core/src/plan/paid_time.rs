@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::facts::{Cause, InvoiceFacts, Line, Period, SubscriptionFacts};
+use crate::statuses::InvoiceStatus;
 use crate::subscription::Billing;
 
 impl SubscriptionFacts {
@@ -114,8 +115,9 @@ impl<'a> Statement<'a> {
             (None, None) => period_end,
         }
         .map(|until| until.max(subscription.trial_end.unwrap_or(until)));
-        billing.due_at =
-            first_unpaid.filter(|it| matches!(it.status.as_deref(), Some("draft" | "open"))).and_then(|it| it.due_at);
+        billing.due_at = first_unpaid
+            .filter(|it| matches!(it.status, InvoiceStatus::Draft | InvoiceStatus::Open))
+            .and_then(|it| it.due_at);
         let changes = self.since.iter().copied().filter(|invoice| invoice.is_paid() && invoice.cause == Cause::Change);
         billing.paid_by = self.last_paid.into_iter().chain(changes).map(|invoice| invoice.id.clone()).collect();
         billing.has_unpaid_change = !self.before_unpaid_changes().is_empty();

@@ -1,9 +1,10 @@
 //! What Stripe's statuses mean.
 
-use crate::Reason;
 use crate::config::PartialRefunds;
 use crate::facts::{Charge, Dispute, OrderFacts};
 use crate::order::Standing;
+use crate::statuses::{IntentStatus, InvoiceStatus, PaymentStatus, RefundStatus, SessionMode, SessionStatus};
+use crate::{Code, Reason};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Progress {
@@ -15,47 +16,43 @@ pub(super) enum Progress {
 }
 
 pub(super) fn unknown_status(what: &str, status: &str) -> Reason {
-    let remedy = "Check it in Stripe, and upgrade oncepaid or dismiss it";
-    Reason::new(
-        "unknown_status",
-        format!("Stripe gave the {what} {status:?}, which this version does not know. {remedy}."),
-    )
+    Code::UnknownStatus.because(format_args!("the {what} {status:?}"))
 }
 
 pub(super) fn progress(order: &OrderFacts) -> Result<Progress, Reason> {
-    let all_in = |statuses: &[&str]| {
-        let is_in = |status: &str| statuses.contains(&status);
-        !order.payments.is_empty() && order.payments.iter().all(|it| it.intent_status.as_deref().is_some_and(is_in))
+    let all_in = |statuses: &[IntentStatus]| {
+        let is_in = |status| statuses.contains(status);
+        !order.payments.is_empty() && order.payments.iter().all(|it| it.intent_status.as_ref().is_some_and(is_in))
     };
-    let invoice_status = order.invoice.as_ref().map(|invoice| invoice.status.as_deref().unwrap_or_default());
-    let given_up = matches!(invoice_status, Some("void" | "uncollectible"));
-    let failed = given_up || all_in(&["requires_payment_method", "canceled"]);
+    let invoice_status = order.invoice.as_ref().map(|invoice| &invoice.status);
+    let given_up = matches!(invoice_status, Some(InvoiceStatus::Void | InvoiceStatus::Uncollectible));
+    let failed = given_up || all_in(&[IntentStatus::RequiresPaymentMethod, IntentStatus::Canceled]);
     let unpaid = if failed { Progress::Failed } else { Progress::Awaiting };
 
     if let Some(session) = &order.session {
-        match session.mode.as_str() {
-            "payment" | "subscription" => {}
-            "setup" => return Ok(Progress::Setup),
-            other => return Err(unknown_status("session mode", other)),
+        match &session.mode {
+            SessionMode::Payment | SessionMode::Subscription => {}
+            SessionMode::Setup => return Ok(Progress::Setup),
+            SessionMode::Other(other) => return Err(unknown_status("session mode", other)),
         }
-        match session.status.as_deref().unwrap_or_default() {
-            "complete" => {}
-            "open" => return Ok(Progress::Awaiting),
-            "expired" => return Ok(Progress::Expired),
-            other => return Err(unknown_status("session status", other)),
+        match &session.status {
+            SessionStatus::Complete => {}
+            SessionStatus::Open => return Ok(Progress::Awaiting),
+            SessionStatus::Expired => return Ok(Progress::Expired),
+            SessionStatus::Other(other) => return Err(unknown_status("session status", other)),
         }
-        match session.payment_status.as_str() {
-            "paid" | "no_payment_required" => {}
+        match &session.payment_status {
+            PaymentStatus::Paid | PaymentStatus::NoPaymentRequired => {}
             // Stripe does not promise to update a session after a manual capture, or a later try at its invoice.
-            "unpaid" if order.invoice.is_some() || all_in(&["succeeded"]) => {}
-            "unpaid" => return Ok(unpaid),
-            other => return Err(unknown_status("payment status", other)),
+            PaymentStatus::Unpaid if order.invoice.is_some() || all_in(&[IntentStatus::Succeeded]) => {}
+            PaymentStatus::Unpaid => return Ok(unpaid),
+            PaymentStatus::Other(other) => return Err(unknown_status("payment status", other)),
         }
     }
     match invoice_status {
-        None | Some("paid") => Ok(Progress::Paid),
-        Some("draft" | "open" | "void" | "uncollectible") => Ok(unpaid),
-        Some(other) => Err(unknown_status("invoice status", other)),
+        None | Some(InvoiceStatus::Paid) => Ok(Progress::Paid),
+        Some(InvoiceStatus::Other(other)) => Err(unknown_status("invoice status", other)),
+        Some(_) => Ok(unpaid),
     }
 }
 
@@ -96,10 +93,10 @@ impl OrderFacts {
 fn refunded(charge: &Charge) -> Result<i64, Reason> {
     let mut standing = 0;
     for refund in &charge.refunds {
-        match refund.status.as_str() {
-            "pending" | "requires_action" | "succeeded" => standing += refund.amount,
-            "failed" | "canceled" => {}
-            other => return Err(unknown_status("refund status", other)),
+        match &refund.status {
+            RefundStatus::Other(other) => return Err(unknown_status("refund status", other)),
+            status if status.has_failed() => {}
+            _ => standing += refund.amount,
         }
     }
     Ok(if charge.refunds.is_empty() { charge.amount_refunded } else { charge.amount_refunded.min(standing) })
@@ -107,14 +104,13 @@ fn refunded(charge: &Charge) -> Result<i64, Reason> {
 
 /// What a dispute does to its order's grants.
 pub fn disputed(dispute: &Dispute) -> Result<Standing, Reason> {
-    match dispute.status.as_str() {
-        "prevented" if dispute.is_resolution => Ok(Standing::Revoked),
-        "warning_needs_response" | "warning_under_review" | "warning_closed" | "won" | "prevented" => {
-            Ok(Standing::Active)
-        }
-        "needs_response" | "under_review" | "appeal_needs_response" | "appeal_under_review" => Ok(Standing::Suspended),
-        "lost" => Ok(Standing::Revoked),
-        other => Err(unknown_status("dispute status", other)),
+    use crate::statuses::DisputeStatus::*;
+    match &dispute.status {
+        Prevented if dispute.is_resolution => Ok(Standing::Revoked),
+        WarningNeedsResponse | WarningUnderReview | WarningClosed | Won | Prevented => Ok(Standing::Active),
+        NeedsResponse | UnderReview | AppealNeedsResponse | AppealUnderReview => Ok(Standing::Suspended),
+        Lost => Ok(Standing::Revoked),
+        Other(other) => Err(unknown_status("dispute status", other)),
     }
 }
 
@@ -136,16 +132,12 @@ pub(super) fn reversal(order: &OrderFacts, amount_credited: i64) -> Result<Rever
     }
     let price = order.invoice.as_ref().map_or(0, |invoice| invoice.total).max(charged);
     let refunded_in_full = charges_refunded || (amount_refunded > 0 && amount_refunded >= price);
-    let (standing, reason) = match worst_dispute(order)? {
-        _ if refunded_in_full => (Standing::Revoked, Some(Reason::new("refunded", "Refunded in full."))),
-        lost @ Standing::Revoked => {
-            (lost, Some(Reason::new("dispute_lost", "The dispute ended with the buyer repaid.")))
-        }
-        open @ Standing::Suspended => {
-            (open, Some(Reason::new("disputed", "A dispute is open; winning it restores the order.")))
-        }
+    let (standing, code) = match worst_dispute(order)? {
+        _ if refunded_in_full => (Standing::Revoked, Some(Code::Refunded)),
+        Standing::Revoked => (Standing::Revoked, Some(Code::DisputeLost)),
+        Standing::Suspended => (Standing::Suspended, Some(Code::Disputed)),
         Standing::Active => (Standing::Active, None),
     };
     let paid_otherwise = (price - charged - amount_credited).max(0);
-    Ok(Reversal { standing, reason, amount_refunded, refunded_in_full, price, paid_otherwise })
+    Ok(Reversal { standing, reason: code.map(Code::reason), amount_refunded, refunded_in_full, price, paid_otherwise })
 }

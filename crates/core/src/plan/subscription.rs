@@ -4,12 +4,13 @@ use chrono::DateTime;
 
 use super::paid_time::Statement;
 use super::payment::{unknown_status, worst_dispute};
-use super::{Inputs, Refused, matching, terms};
-use crate::Reason;
+use super::{Inputs, Refused, terms};
 use crate::facts::{Cause, Line, SubscriptionFacts};
 use crate::order::{Access, Order, Standing};
+use crate::statuses::SubscriptionStatus::*;
 use crate::subscription::{Billing, Subscription};
 use crate::wallet::Lapse;
+use crate::{Code, Reason};
 
 pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Order>) -> Subscription {
     let mut next = inputs.recorded.subscription.clone().unwrap_or_default();
@@ -47,7 +48,7 @@ pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Or
     };
     let hold = match next.adopted {
         true => follow(&mut next, facts, inputs, refused).err(),
-        false => undecided.then(matching::empty_config),
+        false => undecided.then(|| Code::EmptyConfig.reason()),
     };
     next.held_under = hold.as_ref().map(|_| inputs.rules.digest.clone());
     (next.reason_code, next.reason) = hold.map(|reason| (reason.code, reason.text)).unzip();
@@ -99,12 +100,12 @@ fn has_time_left(billing: &Billing, facts: &SubscriptionFacts, inputs: &Inputs) 
 /// What its status and its payments allow. None while it has never had access.
 fn standing(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Result<Option<Standing>, Reason> {
     let billing = &next.billing;
-    let by_status = match facts.status.as_str() {
-        "trialing" | "active" | "past_due" => Standing::Active,
-        "incomplete" | "incomplete_expired" if next.standing.is_none() => return Ok(None),
-        "incomplete" | "unpaid" | "paused" => Standing::Suspended,
-        "canceled" | "incomplete_expired" => return Ok(Some(Standing::Revoked)),
-        other => return Err(unknown_status("subscription status", other)),
+    let by_status = match &facts.status {
+        Trialing | Active | PastDue => Standing::Active,
+        Incomplete | IncompleteExpired if next.standing.is_none() => return Ok(None),
+        Incomplete | Unpaid | Paused => Standing::Suspended,
+        Canceled | IncompleteExpired => return Ok(Some(Standing::Revoked)),
+        Other(other) => return Err(unknown_status("subscription status", other)),
     };
     let by_time = match has_time_left(billing, facts, inputs) {
         true => Standing::Active,
@@ -128,9 +129,9 @@ fn follow(
         }
     });
     let Some(standing) = standing? else { return Ok(()) };
-    if refused == Some(Refused::Rejected) && !facts.has_ended() {
+    if refused == Some(Refused::Rejected) && !facts.status.has_ended() {
         next.standing = next.standing.and(Some(Standing::Revoked));
-        return Err(Reason::new("rejected", "A SQL hook rejected its first order. Cancel it in Stripe."));
+        return Err(Code::Rejected.saying("A SQL hook rejected its first order. Cancel it in Stripe."));
     }
     if refused == Some(Refused::Dismissed) && !next.served {
         next.standing = next.standing.and(Some(Standing::Revoked));
@@ -169,7 +170,7 @@ fn access(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Re
     let mut access = terms::access(inputs, &facts.id, &keyed, |_, prefix| prefix)?;
     access.entitlements.extend(metered.iter().flat_map(|(_, product)| product.entitlements.iter().cloned()));
     if next.user_id.is_none() && !access.entitlements.is_empty() {
-        return Err(terms::no_user(&facts.id));
+        return Err(Code::NoUser.reason().about(&facts.id));
     }
     Ok(access)
 }
@@ -177,10 +178,9 @@ fn access(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Re
 /// Allowances last until the next period's credits are granted, or the access ends. A dispute only interrupts it.
 pub(super) fn lapse(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Lapse {
     let is_just_paid = facts.invoices.iter().flatten().next().is_some_and(|latest| latest.is_paid());
-    let has_ended = match facts.status.as_str() {
-        _ if facts.has_ended() => true,
-        "paused" => true,
-        "unpaid" if !is_just_paid => true,
+    let has_ended = match facts.status {
+        Canceled | IncompleteExpired | Paused => true,
+        Unpaid if !is_just_paid => true,
         _ => next.billing.paid_until.is_some() && !has_time_left(&next.billing, facts, inputs),
     };
     let subscription_id = next.id.clone();

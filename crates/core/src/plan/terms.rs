@@ -1,19 +1,13 @@
 //! What an order's items grant under the present catalog.
 
 use super::{Inputs, credits};
-use crate::Reason;
 use crate::config::Product;
 use crate::facts::{Line, OrderFacts};
 use crate::order::{Access, Deliverable, LicenseGrant, Terms};
+use crate::{Code, Reason};
 
 /// Every key is a row, and a line of each hook's payload and of the email.
 const MAX_LICENSES: i64 = 10_000;
-
-pub(super) fn no_user(id: &str) -> Reason {
-    let remedy =
-        format!("Run `oncepaid replay {id} --user USER`, and set client_reference_id or metadata.user_id in Checkout");
-    Reason::new("no_user", format!("It grants credits or entitlements, and names no user. {remedy}."))
-}
 
 /// `slot` names the place that a line's keys derive from; lines with one slot number their units on from each other.
 pub(super) fn access<'a>(
@@ -28,8 +22,7 @@ pub(super) fn access<'a>(
         access.entitlements.extend(product.entitlements.iter().cloned());
         let Some(license) = &product.license else { continue };
         if line.quantity > MAX_LICENSES - access.licenses.len() as i64 {
-            let text = format!("It needs more than {MAX_LICENSES} licence keys. Serve it by hand and dismiss it.");
-            return Err(Reason::new("too_many_licenses", text));
+            return Err(Code::TooManyLicenses.reason());
         }
         let slot = slot(line, &license.prefix);
         let next = units.entry(slot).or_default();
@@ -66,7 +59,7 @@ pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str) -> Result<
     }
     let entitles = matched.iter().any(|(_, product)| !product.entitlements.is_empty());
     if inputs.user.is_none() && (terms.credits != 0 || terms.gross_credits() > 0 || entitles) {
-        return Err(no_user(id));
+        return Err(Code::NoUser.reason().about(id));
     }
     Ok(terms)
 }

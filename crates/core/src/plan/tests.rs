@@ -58,7 +58,14 @@ fn extra(price: &str) -> Line {
 
 fn invoice(cause: Cause, status: &str, lines: &[Line]) -> InvoiceFacts {
     let (total, lines) = (lines.iter().map(|line| line.amount).sum(), lines.to_vec());
-    InvoiceFacts { id: format!("in_{cause:?}"), status: Some(status.into()), cause, total, lines, ..Default::default() }
+    InvoiceFacts {
+        id: format!("in_{cause:?}").into(),
+        status: status.into(),
+        cause,
+        total,
+        lines,
+        ..Default::default()
+    }
 }
 
 /// `invoices` are oldest first.
@@ -115,7 +122,7 @@ fn an_invoices_credits_come_from_its_own_lines() {
 fn trial_credits_go_to_a_user_who_has_had_none() {
     let trial = [Line { amount: 0, ..whole("basic", 2, 0) }];
     for (had_trial, credits) in [("bob", 14), ("ann", 0)] {
-        let recorded = Recorded { had_trial: [had_trial.to_owned()].into(), ..Recorded::default() };
+        let recorded = Recorded { had_trial: [had_trial.into()].into(), ..Recorded::default() };
         assert_eq!(order_for(&trial, Some(MONTH * DAY), &recorded).terms.unwrap().credits, credits);
     }
 }

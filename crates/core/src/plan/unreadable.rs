@@ -5,7 +5,7 @@ use crate::facts::Unreadable;
 use crate::notice::OrderNotice;
 use crate::order::{Order, Standing, Status};
 use crate::subscription::Subscription;
-use crate::{Kind, Reason, Subject};
+use crate::{Code, Kind, Reason, Subject};
 
 pub(super) fn plan(inputs: &Inputs, subject: &Subject, why: Unreadable) -> Changes {
     let recorded = inputs.recorded;
@@ -21,7 +21,11 @@ pub(super) fn plan(inputs: &Inputs, subject: &Subject, why: Unreadable) -> Chang
             let change = order::conclude(inputs, prior, ended_order(prior));
             change.inspect(|change| grants::write_off(prior, &change.order, &mut changes))
         }
-        Some(prior) if prior.standing.is_some() || prior.refund_staged || order::is_left_alone(inputs, prior) => None,
+        Some(prior)
+            if prior.standing.is_some() || prior.refund_staged || (prior.is_left_alone() && !inputs.request.named) =>
+        {
+            None
+        }
         Some(prior) => set_aside(inputs, prior, &prior.id, why),
         // Only a session is known to be an order without reading it.
         None if subject.kind == Kind::Session => set_aside(inputs, &Order::default(), &subject.id, why),
@@ -31,7 +35,7 @@ pub(super) fn plan(inputs: &Inputs, subject: &Subject, why: Unreadable) -> Chang
 }
 
 fn set_aside(inputs: &Inputs, prior: &Order, id: &str, why: Unreadable) -> Option<OrderChange> {
-    let mut order = Order { id: id.to_owned(), livemode: inputs.request.livemode.or(prior.livemode), ..prior.clone() };
+    let mut order = Order { id: id.into(), livemode: inputs.request.livemode.or(prior.livemode), ..prior.clone() };
     let status = if why == Unreadable::TestEventUnderLiveKey { Status::Skipped } else { Status::Held };
     order.set(status, Some(why.reason()));
     order::conclude(inputs, prior, OrderChange::of(order))
@@ -39,7 +43,7 @@ fn set_aside(inputs: &Inputs, prior: &Order, id: &str, why: Unreadable) -> Optio
 
 fn ended_order(prior: &Order) -> OrderChange {
     let mut change = OrderChange::of(Order { standing: Some(Standing::Revoked), ..prior.clone() });
-    change.order.set(Status::Revoked, Some(Reason::new("test_mode", "A test payment, ended by `oncepaid go-live`.")));
+    change.order.set(Status::Revoked, Some(Code::TestMode.reason()));
     change
         .notices
         .extend((prior.was_served() && prior.standing != change.order.standing).then_some(OrderNotice::Revoked));
@@ -60,19 +64,9 @@ fn ended_subscription(prior: &Subscription) -> Subscription {
 impl Unreadable {
     pub fn reason(self) -> Reason {
         match self {
-            Self::TestEventUnderLiveKey => {
-                Reason::new("test_event", "A test event, and STRIPE_SECRET_KEY is a live key.")
-            }
-            Self::LiveEventUnderTestKey => Reason::new(
-                "live_event",
-                "A live event, and STRIPE_SECRET_KEY is a test key. Run `oncepaid go-live`, and restart the workers \
-                 with the live key.",
-            ),
-            Self::NotFound => Reason::new(
-                "not_found",
-                "Stripe has no such object. Check that STRIPE_SECRET_KEY belongs to the account that sent the event, \
-                 then replay it.",
-            ),
+            Self::TestEventUnderLiveKey => Code::TestEvent.reason(),
+            Self::LiveEventUnderTestKey => Code::LiveEvent.reason(),
+            Self::NotFound => Code::NotFound.reason(),
         }
     }
 }

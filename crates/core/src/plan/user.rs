@@ -3,7 +3,7 @@
 use super::{Recorded, Request};
 use crate::config::UserSource;
 use crate::facts::{Buyer, Facts};
-use crate::{Config, Metadata};
+use crate::{Config, Metadata, UserId};
 
 fn origin(facts: &Facts) -> Option<&Buyer> {
     facts.subscription.as_ref()?.origin.as_ref().map(|origin| &origin.buyer)
@@ -21,7 +21,7 @@ pub(super) fn metadata(facts: &Facts, recorded: &Recorded) -> Metadata {
 }
 
 /// The user that Stripe's facts name. What is recorded may overrule them.
-pub fn likely_user(facts: &Facts, request: &Request, config: &Config) -> Option<String> {
+pub fn likely_user(facts: &Facts, request: &Request, config: &Config) -> Option<UserId> {
     let nothing = Recorded::default();
     resolve(facts, &nothing, request, config, &metadata(facts, &nothing))
 }
@@ -33,21 +33,25 @@ pub(super) fn resolve(
     request: &Request,
     config: &Config,
     metadata: &Metadata,
-) -> Option<String> {
-    let settled = recorded.order.as_ref().filter(|order| order.standing.is_some() || order.approved);
+) -> Option<UserId> {
+    let decided = recorded.order.as_ref().filter(|order| order.standing.is_some() || order.approved);
     let subscribed = recorded.subscription.as_ref().filter(|subscription| subscription.adopted);
     let buyers = || origin(facts).into_iter().chain(facts.order.as_ref().map(|order| &order.buyer));
     let find = |source: &UserSource| match source {
-        UserSource::Metadata(key) => metadata.get(key).cloned(),
-        UserSource::ClientReferenceId => buyers().find_map(|buyer| buyer.client_reference_id.clone()),
+        UserSource::Metadata(key) => metadata.get(key).map(UserId::from),
+        UserSource::ClientReferenceId => {
+            buyers().find_map(|buyer| buyer.client_reference_id.as_ref()).map(UserId::from)
+        }
         UserSource::Customer => recorded.linked_user.clone(),
-        UserSource::Email => buyers().find_map(|buyer| buyer.email.as_ref()).map(|email| email.trim().to_lowercase()),
+        UserSource::Email => {
+            buyers().find_map(|buyer| buyer.email.as_ref()).map(|email| email.trim().to_lowercase().into())
+        }
     };
-    let granted = settled.filter(|order| order.standing.is_some()).and_then(|order| order.user_id.clone());
+    let granted = decided.filter(|order| order.standing.is_some()).and_then(|order| order.user_id.clone());
     granted
         .or_else(|| subscribed.and_then(|subscription| subscription.user_id.clone()))
         // An operator's choice outlasts a later hold for another reason.
-        .or_else(|| settled.and_then(|order| order.user_id.clone()))
+        .or_else(|| decided.and_then(|order| order.user_id.clone()))
         .or_else(|| recorded.subscription.as_ref().and_then(|subscription| subscription.user_id.clone()))
         .or_else(|| config.user_from.iter().filter_map(find).find(|user| !user.trim().is_empty()))
         // Last, so that a replay of several orders cannot give away one that names its own user.

@@ -6,16 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use super::{Origin, Wallet};
 use crate::order::{Terms, UnusedTime};
+use crate::{OrderId, SubscriptionId, UserId};
 
 /// The fields are the columns of `oncepaid.lots`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lot {
-    pub user_id: String,
+    pub user_id: UserId,
     /// Counts the user's lots.
     pub number: i32,
     /// None for an adjustment.
-    pub order_id: Option<String>,
-    pub subscription_id: Option<String>,
+    pub order_id: Option<OrderId>,
+    pub subscription_id: Option<SubscriptionId>,
     pub item_id: Option<String>,
     /// Only an allowance has a period.
     pub period_start: Option<i64>,
@@ -35,7 +36,7 @@ pub struct Lot {
 /// Which of a subscription's allowances are over.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lapse {
-    pub subscription_id: String,
+    pub subscription_id: SubscriptionId,
     /// For each present item, those of periods that began before this.
     pub by_item: BTreeMap<String, i64>,
     /// The same for every other item.
@@ -86,7 +87,7 @@ impl Lot {
 
 /// Each gives the credits by which the balance moved.
 impl Wallet {
-    fn add_lot(&mut self, user_id: &str, origin: &Origin, mut lot: Lot) {
+    fn add_lot(&mut self, user_id: &UserId, origin: &Origin, mut lot: Lot) {
         self.lots_made += 1;
         lot.fill(lot.credits - lot.withheld, &mut self.balance);
         self.lots.push(Lot {
@@ -103,7 +104,7 @@ impl Wallet {
         self.lots.sort_by_key(|lot| (lot.period_end.unwrap_or(i64::MAX), lot.number));
     }
 
-    pub(super) fn grant(&mut self, user_id: &str, origin: &Origin, terms: &Terms, withheld: i64) -> i64 {
+    pub(super) fn grant(&mut self, user_id: &UserId, origin: &Origin, terms: &Terms, withheld: i64) -> i64 {
         let allowances = terms.allowances.iter().map(|allowance| Lot {
             credits: allowance.credits,
             item_id: allowance.item_id.clone(),
@@ -169,7 +170,7 @@ impl Wallet {
         withheld - self.lots.iter().filter(|lot| lot.is_of(origin)).map(|lot| lot.withheld).sum::<i64>()
     }
 
-    pub(super) fn restore(&mut self, user_id: &str, origin: &Origin, mut credits: i64, withheld: i64) -> i64 {
+    pub(super) fn restore(&mut self, user_id: &UserId, origin: &Origin, mut credits: i64, withheld: i64) -> i64 {
         self.soonest_first();
         let before = self.balance;
         let borrowed = take(&mut self.borrowed_for(origin, withheld), &mut credits);
@@ -201,7 +202,7 @@ impl Wallet {
     }
 
     /// Gives the order of each allowance that it ends, and the credits that expire with it.
-    pub(super) fn lapse(&mut self, lapse: &Lapse) -> Vec<(String, i64)> {
+    pub(super) fn lapse(&mut self, lapse: &Lapse) -> Vec<(OrderId, i64)> {
         let is_over = |lot: &&mut Lot| {
             let limit = lot.item_id.as_ref().and_then(|item| lapse.by_item.get(item)).unwrap_or(&lapse.otherwise);
             let is_its_own = lot.subscription_id.as_ref() == Some(&lapse.subscription_id);

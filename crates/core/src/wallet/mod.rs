@@ -4,27 +4,27 @@ mod lots;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 
 pub use lots::{Lapse, Lot};
+use serde::{Deserialize, Serialize};
 
 use crate::notice::UserData;
 use crate::order::{Terms, UnusedTime};
+use crate::{OrderId, SubscriptionId, UserId};
 
 /// One thing that a plan does to one user.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Move {
-    pub user_id: String,
+    pub user_id: UserId,
     pub action: Action,
 }
 
 /// The order that credits come from, and its subscription.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Origin {
-    pub order_id: String,
-    pub subscription_id: Option<String>,
+    pub order_id: OrderId,
+    pub subscription_id: Option<SubscriptionId>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -77,26 +77,27 @@ impl Action {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum EntryKind {
-    Grant,
-    TakeBack,
-    Restore,
-    Expire,
+/// The users whose wallets the moves need, and the origins that they [reach into](Action::reaches_into).
+pub fn needed_by<'a>(moves: impl Iterator<Item = &'a Move> + Clone) -> (BTreeSet<&'a str>, Vec<(&'a str, &'a Origin)>) {
+    let reached = moves.clone().filter_map(|it| Some((&*it.user_id, it.action.reaches_into()?))).collect();
+    (moves.map(|it| &*it.user_id).collect(), reached)
+}
+
+names! {
+    EntryKind { Grant, TakeBack, Restore, Expire, Spend, Adjust }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Entry {
-    pub user_id: String,
-    pub order_id: String,
+    pub user_id: UserId,
+    pub order_id: OrderId,
     pub amount: i64,
     pub kind: EntryKind,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AccessGrant {
-    pub user_id: String,
+    pub user_id: UserId,
     pub entitlement: String,
     pub source_id: String,
 }
@@ -118,14 +119,14 @@ pub struct Wallet {
 /// Some users' state, and the rows that the moves so far have to write.
 #[derive(Debug, Default)]
 pub struct Wallets {
-    pub users: BTreeMap<String, Wallet>,
+    pub users: BTreeMap<UserId, Wallet>,
     pub entries: Vec<Entry>,
     /// True for a grant to insert, false for one to delete.
     pub access: BTreeMap<AccessGrant, bool>,
 }
 
 impl Wallets {
-    pub fn user(&self, id: &str) -> Option<UserData> {
+    pub fn user(&self, id: &UserId) -> Option<UserData> {
         let wallet = self.users.get(id)?;
         Some(UserData {
             id: id.to_owned(),
@@ -146,13 +147,13 @@ impl Wallets {
             }
             self.users.insert(user_id.clone(), wallet);
         }
-        let changed = |(id, before): (&String, Vec<String>)| self.user(id).filter(|user| user.entitlements != before);
+        let changed = |(id, before): (&UserId, Vec<String>)| self.user(id).filter(|user| user.entitlements != before);
         entitlements_before.into_iter().filter_map(changed).collect()
     }
 
     /// Gives whether anything happened.
-    fn act(&mut self, user_id: &str, wallet: &mut Wallet, action: &Action) -> bool {
-        let mut post = |order_id: &str, kind: EntryKind, amount: i64| {
+    fn act(&mut self, user_id: &UserId, wallet: &mut Wallet, action: &Action) -> bool {
+        let mut post = |order_id: &OrderId, kind: EntryKind, amount: i64| {
             if amount != 0 {
                 self.entries.push(Entry { user_id: user_id.to_owned(), order_id: order_id.to_owned(), amount, kind });
             }

@@ -28,7 +28,7 @@ struct Story {
 }
 
 fn origin(order: usize) -> Origin {
-    Origin { order_id: order.to_string(), subscription_id: Some("sub".into()) }
+    Origin { order_id: order.to_string().into(), subscription_id: Some("sub".into()) }
 }
 
 impl Story {

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hmac::{Hmac, KeyInit, Mac};
 use oncepaid_core::config::{Hook, Target};
-use oncepaid_core::{Outcome, Reason};
+use oncepaid_core::{Code, Outcome};
 use oncepaid_service::settings::split_secrets;
 use oncepaid_store::deliveries::{MAX_DETAIL_BYTES, Pending};
 use reqwest::{Client, Response, redirect};
@@ -40,7 +40,7 @@ struct Signer(Vec<Hmac<Sha256>>);
 impl Signer {
     fn parse(secrets: &str) -> Option<Self> {
         let key = |secret: &str| {
-            let bytes = BASE64_STANDARD.decode(secret.strip_prefix("whsec_").unwrap_or(secret)).ok();
+            let bytes = BASE64_STANDARD.decode(secret.trim_prefix("whsec_")).ok();
             Hmac::new_from_slice(&bytes.filter(|bytes| bytes.len() >= MIN_SECRET_BYTES)?).ok()
         };
         split_secrets(secrets).map(key).collect::<Option<Vec<_>>>().filter(|keys| !keys.is_empty()).map(Self)
@@ -84,7 +84,7 @@ impl Hooks {
 
 impl Endpoint {
     pub(super) async fn send(&self, effect: &Pending) -> Result<Sent, Sent> {
-        let retry = |status, code, text: String| Sent::failed(status, Outcome::Retry(Reason::new(code, text)));
+        let retry = |status, reason| Sent::failed(status, Outcome::Retry(reason));
         let timestamp = chrono::Utc::now().timestamp();
         let request = self
             .client
@@ -96,13 +96,12 @@ impl Endpoint {
             .header("idempotency-key", &effect.key)
             .body(effect.payload.clone());
         let answered = tokio::time::timeout(self.timeout, request.send()).await.map_err(|_| {
-            let remedy = "If its work is slow, raise the hook's timeout";
-            retry(None, "hook_timeout", format!("The receiver did not answer within {:?}. {remedy}.", self.timeout))
+            retry(None, Code::HookTimeout.as_in(format_args!("The receiver did not answer within {:?}", self.timeout)))
         })?;
         // A URL may hold a password or a token.
-        let response = answered.map_err(|error| anyhow::Error::new(error.without_url())).map_err(|error| {
-            retry(None, "hook_unreachable", format!("No answer ({error:#}). Check the receiver and the hook's url."))
-        })?;
+        let response = answered
+            .map_err(|error| anyhow::Error::new(error.without_url()))
+            .map_err(|error| retry(None, Code::HookUnreachable.because(format_args!("{error:#}"))))?;
 
         let status = response.status();
         let body = start_of_body(response).await;
@@ -115,8 +114,10 @@ impl Endpoint {
             404 | 405 => "Check the hook's url",
             _ => "`oncepaid show` has the start of its answer",
         };
-        let mut failure =
-            retry(Some(status.as_u16()), "hook_failed", format!("The receiver answered {status}. {remedy}."));
+        let mut failure = retry(
+            Some(status.as_u16()),
+            Code::HookFailed.as_in(format_args!("The receiver answered {status}. {remedy}")),
+        );
         // The body stays out of the reason, which is logged.
         failure.answer.detail = body;
         Err(failure)
@@ -131,5 +132,5 @@ async fn start_of_body(mut response: Response) -> String {
     {
         body.extend(chunk.iter().take(MAX_DETAIL_BYTES));
     }
-    String::from_utf8_lossy(&body).into_owned()
+    String::from_utf8_lossy_owned(body)
 }

@@ -8,13 +8,12 @@ mod writes;
 use std::time::Duration;
 
 use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
-use oncepaid_core::{Config, Outcome, Reason};
+use oncepaid_core::{Code, Config, Outcome, Reason};
 use oncepaid_service::crash;
 use oncepaid_store::deliveries::{Answer, Answered, Claimed, Pending};
+pub use register::Register;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
-
-pub use register::Register;
 
 /// The transports that the configuration asks for.
 pub struct Courier {
@@ -45,16 +44,13 @@ impl Sent {
         Self { outcome, answer: Answer { accepted: false, status, detail, key_spent: false } }
     }
 
-    fn held(code: &str, text: impl std::fmt::Display) -> Self {
-        Self::failed(None, Outcome::Held(Reason::new(code, text)))
+    fn held(reason: Reason) -> Self {
+        Self::failed(None, Outcome::Held(reason))
     }
 }
 
 fn parse<T: DeserializeOwned>(effect: &Pending) -> Result<T, Sent> {
-    serde_json::from_str(&effect.payload).map_err(|error| {
-        let remedy = "Run the same version on every worker, then replay it";
-        Sent::held("unreadable_effect", format!("This worker cannot read the stored payload: {error}. {remedy}."))
-    })
+    serde_json::from_str(&effect.payload).map_err(|error| Sent::held(Code::UnreadableEffect.because(error)))
 }
 
 impl Courier {
@@ -74,11 +70,11 @@ impl Courier {
     /// The caller holds the stream's claim, and renews it meanwhile.
     pub async fn deliver(&self, register: &Register, hook: &str, claimed: Claimed) -> Outcome {
         let drained = self.drain(register, hook, claimed).await;
-        drained.unwrap_or_else(|error| Outcome::Retry(Reason::new("database", error)))
+        drained.unwrap_or_else(|error| Outcome::Retry(Code::Database.as_in(error)))
     }
 
     async fn drain(&self, register: &Register, hook: &str, claimed: Claimed) -> register::Result<Outcome> {
-        let claim_lost = || Outcome::Snooze(Duration::ZERO, Reason::new("claim_lost", "The worker's lease ran out."));
+        let claim_lost = || Outcome::Snooze(Duration::ZERO, Code::ClaimLost.reason());
         loop {
             let Some(effects) = register.pending(&claimed).await? else { return Ok(claim_lost()) };
             for effect in &effects {
@@ -109,10 +105,7 @@ impl Courier {
     }
 
     async fn send(&self, hook: &str, effect: &Pending) -> Result<Sent, Sent> {
-        let unconfigured = || {
-            let remedy = "Put it back in the config and replay this job, or dismiss it";
-            Sent::held("hook_missing", format!("This worker has nowhere to send {hook:?}. {remedy}."))
-        };
+        let unconfigured = || Sent::held(Code::HookMissing.because(hook));
         match hook {
             EMAIL_HOOK => self.mailer.as_ref().ok_or_else(unconfigured)?.send(&effect.key, &parse(effect)?).await,
             REFUND_HOOK | CUSTOMER_CREDIT_HOOK => writes::send(&self.stripe, effect, parse(effect)?).await,

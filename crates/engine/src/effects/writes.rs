@@ -1,7 +1,7 @@
 //! Stripe writes. Each looks for its earlier self first, since Stripe forgets an Idempotency-Key after a day.
 
 use oncepaid_core::effect::StripeWrite;
-use oncepaid_core::{Outcome, Reason};
+use oncepaid_core::{Code, Outcome};
 use oncepaid_store::deliveries::Pending;
 use oncepaid_stripe::{Client, Error, Stamp};
 
@@ -10,7 +10,7 @@ use super::Sent;
 pub(super) async fn send(stripe: &Client, effect: &Pending, write: StripeWrite) -> Result<Sent, Sent> {
     let (StripeWrite::Refund { account, order_id, .. } | StripeWrite::CustomerCredit { account, order_id, .. }) =
         &write;
-    let stripe = stripe.as_account(account.as_deref());
+    let stripe = stripe.as_account(account.as_ref());
     let stamp = Stamp { key: &effect.key, generation: effect.generation, order_id };
     match &write {
         StripeWrite::Refund { charge, .. } => refund(&stripe, charge, stamp).await,
@@ -24,11 +24,7 @@ pub(super) async fn send(stripe: &Client, effect: &Pending, write: StripeWrite) 
         StripeWrite::CustomerCredit { amount: ..0, .. } => {
             Ok(Sent::accepted(None, "There was no credit to take back."))
         }
-        StripeWrite::CustomerCredit { .. } => Err(Sent::held(
-            "no_customer",
-            "The order has no Stripe customer to credit. Credit the buyer in Stripe and dismiss this job; for later \
-             orders, give Checkout a customer or customer_creation = always.",
-        )),
+        StripeWrite::CustomerCredit { .. } => Err(Sent::held(Code::NoCustomer.reason())),
     }
 }
 
@@ -44,8 +40,7 @@ async fn refund(stripe: &Client, charge: &str, stamp: Stamp<'_>) -> Result<Sent,
         },
     };
     if refund.has_failed() {
-        let remedy = "Repay the buyer another way, and dismiss this job";
-        return Err(Sent::held("refund_failed", format!("The refund {} failed. {remedy}.", refund.id)));
+        return Err(Sent::held(Code::RefundFailed.because(refund.id)));
     }
     Ok(Sent::accepted(Some(200), refund.id))
 }
@@ -82,9 +77,7 @@ fn failed_read(error: Error) -> Sent {
 
 fn failed_write(error: Error) -> Sent {
     if let Error::Refused { status: 403, message } = error {
-        let remedy = "Let STRIPE_SECRET_KEY write refunds and customers, then replay this job";
-        let reason = Reason::new("stripe_write_refused", format!("Stripe refused the write: {message} {remedy}."));
-        return Sent::failed(Some(403), Outcome::Held(reason));
+        return Sent::failed(Some(403), Outcome::Held(Code::StripeWriteRefused.because(message)));
     }
     // A first 500 keeps its key: only the replay shows that Stripe has stored it, and is not still at work.
     let key_spent = matches!(error, Error::Unavailable { replayed: true, .. } | Error::Rejected { .. });

@@ -7,7 +7,7 @@ use oncepaid_core::config::Hook;
 use oncepaid_core::facts::Facts;
 use oncepaid_core::notice::UserData;
 use oncepaid_core::{
-    Changes, Lane, NewJob, Outbox, Recorded, Request, Rules, Source, StripeEvent, Wallets, likely_user, plan,
+    Changes, Lane, NewJob, Outbox, Recorded, Request, Rules, Source, StripeEvent, Wallets, likely_user, plan, wallet,
 };
 use oncepaid_service::crash;
 use oncepaid_store::writing::{self, Grants, Records, Written};
@@ -140,15 +140,12 @@ impl<'a> Batch<'a> {
         mut likely: Wallets,
         lock_users: bool,
     ) -> Result<Wallets, Error> {
-        let moves = || changes.iter().flat_map(|it| &it.moves);
         // A notice carries its order's user, even when nothing moves.
         let has_hooks = !self.writer.rules.config.hooks.is_empty();
         let told = changes.iter().flat_map(|it| &it.order).filter(|change| has_hooks && !change.notices.is_empty());
-        let user_ids =
-            moves().map(|it| it.user_id.as_str()).chain(told.filter_map(|change| change.order.user_id.as_deref()));
-        let reached = moves().filter_map(|it| Some((it.user_id.as_str(), it.action.reaches_into()?)));
-        let (user_ids, reached): (BTreeSet<_>, Vec<_>) = (user_ids.collect(), reached.collect());
-        likely.users.retain(|id, _| user_ids.contains(id.as_str()));
+        let (mut user_ids, reached) = wallet::needed_by(changes.iter().flat_map(|it| &it.moves));
+        user_ids.extend(told.filter_map(|change| change.order.user_id.as_deref()));
+        likely.users.retain(|id, _| user_ids.contains(&**id));
         if lock_users {
             wallets::lock(db, &user_ids).await?;
         } else if likely.users.len() == user_ids.len() && reached.is_empty() {
@@ -161,12 +158,9 @@ impl<'a> Batch<'a> {
         let streams: BTreeSet<_> = outbox.effects.iter().map(|effect| (&effect.hook, &effect.stream)).collect();
         let deliveries = streams.into_iter().map(|(hook, stream)| NewJob::deliver(hook, stream));
         let rechecks = self.readings.iter().zip(changes).filter_map(|(reading, changes)| {
-            Some(NewJob {
-                account: reading.request.account.clone(),
-                livemode: reading.facts.order.as_ref().map(|order| order.livemode),
-                delay_secs: changes.recheck_secs? as f64,
-                ..NewJob::new(Lane::Backfill, reading.unit.subject.clone(), Source::FollowUp)
-            })
+            let (unit, livemode) = (reading.unit, reading.facts.order.as_ref().map(|order| order.livemode));
+            let job = NewJob::backfill(unit.subject.clone(), Source::FollowUp, unit.request.account.clone(), livemode);
+            Some(NewJob { delay_secs: changes.recheck_secs? as f64, ..job })
         });
         deliveries.chain(rechecks).collect()
     }
@@ -212,11 +206,11 @@ impl<'a> Batch<'a> {
 fn move_and_tell(changes: &Changes, recorded: &Recorded, wallets: &mut Wallets, outbox: &mut Outbox) {
     let changed_users: Vec<UserData> = wallets.apply(&changes.moves);
     if let Some(change) = changes.order.as_ref().filter(|it| !it.notices.is_empty() || !it.refund_charges.is_empty()) {
-        let user = change.order.user_id.as_deref().and_then(|id| wallets.user(id));
+        let user = change.order.user_id.as_ref().and_then(|id| wallets.user(id));
         outbox.order(change, changes.subscription.as_ref().or(recorded.subscription.as_ref()), user);
     }
     for user in changed_users {
-        outbox.user_changed(&user, changes.order.as_ref().map(|change| change.order.id.as_str()));
+        outbox.user_changed(&user, changes.order.as_ref().map(|change| &change.order.id));
     }
 }
 

@@ -2,7 +2,7 @@
 
 use oncepaid_core::notice::STRIPE_PREFIX;
 use oncepaid_core::text::make_storable;
-use oncepaid_core::{Config, Kind, Lane, NewJob, Outcome, Reason, StripeEvent, Subject};
+use oncepaid_core::{Code, Config, Kind, Lane, NewJob, Outcome, StripeEvent, Subject};
 use oncepaid_store::{Db, events};
 use oncepaid_webhook::Envelope;
 
@@ -26,7 +26,7 @@ pub fn hook_jobs(config: &Config, units: &[Unit]) -> Vec<NewJob> {
         .filter_map(|job| {
             Some(NewJob {
                 lane: Lane::Events,
-                subject: Subject::new(Kind::Event, job.event_id.clone()?),
+                subject: Subject::new(Kind::Event, job.event_id.as_ref()?),
                 ..job.clone()
             })
         })
@@ -34,11 +34,9 @@ pub fn hook_jobs(config: &Config, units: &[Unit]) -> Vec<NewJob> {
 }
 
 pub(super) async fn load(db: &Db, id: &str) -> Result<Step, Step> {
-    let held = |text: String| Step::End(Outcome::Held(Reason::new("unreadable_event", text)));
+    let unreadable = |cause: &dyn std::fmt::Display| Step::End(Outcome::Held(Code::UnreadableEvent.because(cause)));
     let stored = db.run(async |db| events::body(db, id).await).await?;
-    let stored = stored.ok_or_else(|| held("The event's body has been pruned. Dismiss the job.".into()))?;
-    let unreadable =
-        |error: &dyn std::fmt::Display| held(format!("The event cannot go to a hook: {error}. Dismiss the job."));
+    let stored = stored.ok_or_else(|| unreadable(&"its body has been pruned"))?;
     let envelope = Envelope::parse(&stored).map_err(|error| unreadable(&error))?;
     let mut body = serde_json::from_str(&String::from_utf8_lossy(&stored)).map_err(|error| unreadable(&error))?;
     make_storable(&mut body);

@@ -4,7 +4,7 @@ use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
 use futures_util::{FutureExt, StreamExt, stream};
-use oncepaid_core::{Changes, Lane, Outcome, Reason};
+use oncepaid_core::{Changes, Code, Lane, Outcome};
 use oncepaid_service::crash;
 use oncepaid_store::{PgConnection, claims, jobs};
 
@@ -80,10 +80,9 @@ impl Finisher<'_> {
             Err(Some(Failure::Fenced(_) | Failure::Superseded)) => return self.abandon(batch.into()).await,
             Err(Some(Failure::Database(error))) => error.into(),
             Err(Some(Failure::WalletChanged)) => oncepaid_store::Error::Conflict.into(),
-            Err(Some(Failure::Hook { name, error })) => {
-                let text = format!("SQL hook {name:?} failed: {error}. Mend the function.");
-                Step::End(Outcome::Retry(Reason::new("hook_failed", text)))
-            }
+            Err(Some(Failure::Hook { name, error })) => Step::End(Outcome::Retry(
+                Code::HookFailed.as_in(format_args!("SQL hook {name:?} failed: {error}. Mend the function")),
+            )),
             Err(None) => Step::panicked(),
         };
         if let Err(Some(Failure::Database(error))) = self.commit(&batch, None).await {

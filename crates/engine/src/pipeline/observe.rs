@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use chrono::Utc;
 use oncepaid_core::facts::{Cause, Facts, OrderFacts, Origin, SubscriptionFacts, Unreadable};
-use oncepaid_core::{Config, Kind, Lane, Outcome, Reason, Source, Subject};
+use oncepaid_core::{Code, Config, Kind, Lane, Outcome, Source, Subject};
 use oncepaid_store::{Db, orders, subscriptions};
 use oncepaid_stripe::{Client, Error};
 
@@ -105,12 +105,12 @@ impl Observer<'_> {
         let Some(subscription_id) = invoice.subscription_id() else { return self.one_time_invoice(id).await };
         let is_first = invoice.cause() == Cause::Start;
         if is_first && let Some(origin) = self.stripe.origin(&subscription_id).await? {
-            return Ok(Step::Redirect(Subject::new(Kind::Session, origin.session_id)));
+            return Ok(Step::Redirect(Subject::new(Kind::Session, &origin.session_id)));
         }
         self.claim(&subscription_id).await?;
         let subscription = self.subscription(&subscription_id).await?;
         if let Some(origin) = subscription.origin.as_ref().filter(|_| is_first) {
-            return Ok(Step::Redirect(Subject::new(Kind::Session, origin.session_id.clone())));
+            return Ok(Step::Redirect(Subject::new(Kind::Session, &origin.session_id)));
         }
         let order = self.stripe.invoice_facts(invoice, &subscription).await?;
         Ok(apply(Some(order), Some(subscription)))
@@ -133,8 +133,7 @@ impl Observer<'_> {
     async fn claim(&self, subscription_id: &str) -> Reading<()> {
         match self.lease {
             Some(lease) if !lease.extend(self.db, &self.unit.subject.id, subscription_id).await? => {
-                let reason = Reason::new("busy", "Another job is reading its subscription.");
-                Err(Step::End(Outcome::Snooze(Duration::from_millis(100), reason)))
+                Err(Step::End(Outcome::Snooze(Duration::from_millis(100), Code::Busy.reason())))
             }
             _ => Ok(()),
         }
@@ -146,9 +145,7 @@ impl Observer<'_> {
         if !recorded.as_ref().is_some_and(|recorded| recorded.knows_origin()) {
             subscription.origin = self.stripe.origin(id).await?;
             if subscription.origin.is_none() && recorded.is_none() && self.checkout_may_follow(&subscription).await? {
-                let reason =
-                    Reason::new("waiting", "Waiting to see whether a Checkout Session began its subscription.");
-                return Err(Step::End(Outcome::Snooze(Duration::from_secs(1), reason)));
+                return Err(Step::End(Outcome::Snooze(Duration::from_secs(1), Code::Waiting.reason())));
             }
         }
         Ok(subscription)

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use oncepaid_core::facts::Facts;
-use oncepaid_core::{Job, NewJob, Outcome, Reason, Request, Subject};
+use oncepaid_core::{Code, Job, NewJob, Outcome, Request, Subject};
 
 /// One claimed subject, and all the jobs that it had when it was claimed.
 pub struct Unit {
@@ -62,8 +62,7 @@ impl Step {
     }
 
     pub fn panicked() -> Self {
-        let text = "oncepaid failed on this job; the worker's log has the panic. Please report it.";
-        Self::End(Outcome::Retry(Reason::new("panic", text)))
+        Self::End(Outcome::Retry(Code::Panic.reason()))
     }
 }
 
@@ -75,6 +74,6 @@ impl From<oncepaid_stripe::Error> for Step {
 
 impl From<oncepaid_store::Error> for Step {
     fn from(error: oncepaid_store::Error) -> Self {
-        Self::End(Outcome::Retry(Reason::new("database", error)))
+        Self::End(Outcome::Retry(Code::Database.as_in(error)))
     }
 }

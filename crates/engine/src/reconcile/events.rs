@@ -69,7 +69,7 @@ impl Pass<'_> {
             lane: if job.lane == Lane::Events { Lane::Events } else { Lane::Backfill },
             source: if job.source == Source::Webhook { self.run.source } else { job.source },
             // A listed event need not name the account that it was listed for.
-            account: self.account.map(str::to_owned),
+            account: self.account.cloned(),
             ..job
         }
     }

@@ -6,7 +6,7 @@ mod pages;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, TimeDelta, Utc};
-use oncepaid_core::{Rules, Source};
+use oncepaid_core::{AccountId, Rules, Source};
 use oncepaid_store::{Db, reconciling};
 use oncepaid_stripe::{Client, Error};
 use serde::Serialize;
@@ -25,7 +25,7 @@ pub struct Reconcile<'a> {
     /// Also looks for late changes to old invoices, refunds and disputes, and at every subscription.
     pub thorough: bool,
     /// The only Connect account to look at. With none, it is the key's own account and each known one.
-    pub account: Option<String>,
+    pub account: Option<AccountId>,
     pub dry_run: bool,
     /// Told how many objects each page held.
     pub advance: &'a (dyn Fn(u64) + Sync),
@@ -72,41 +72,35 @@ impl Report {
 struct Pass<'a> {
     run: &'a Reconcile<'a>,
     list: List,
-    account: Option<&'a str>,
+    account: Option<&'a AccountId>,
     stripe: Client,
     report: &'a mut Report,
 }
 
 impl Reconcile<'_> {
-    pub async fn run(&self) -> Result<Report> {
-        let mut report = Report::default();
-        self.run_into(&mut report).await?;
-        Ok(report)
-    }
-
     /// Leaves in `report` what was done, even if it fails.
-    pub async fn run_into(&self, report: &mut Report) -> Result<()> {
-        let accounts: Vec<Option<String>> = match &self.account {
+    pub async fn run(&self, report: &mut Report) -> Result<()> {
+        let accounts: Vec<Option<AccountId>> = match &self.account {
             Some(only) => vec![Some(only.clone())],
             None => {
                 let known = self.db.run(reconciling::accounts).await?;
                 std::iter::once(None).chain(known.into_iter().map(Some)).collect()
             }
         };
-        for account in accounts.iter().map(Option::as_deref) {
+        for account in accounts.iter().map(Option::as_ref) {
             for &list in <List as strum::VariantArray>::VARIANTS {
                 let stripe = self.stripe.as_account(account);
                 let Err(error) = (Pass { run: self, list, account, stripe, report }).compare().await else {
                     continue;
                 };
-                let whose = account.map(|account| format!(" of {account}")).unwrap_or_default();
+                let whose = account.map_or_default(|account| format!(" of {account}"));
                 // A missing permission or a disconnected account must not stop the rest for ever. But without its
                 // own sessions, a run has not done its job.
                 let is_lasting = matches!(
                     error.downcast_ref(),
                     Some(Error::Refused { .. } | Error::Rejected { .. } | Error::NotFound)
                 );
-                if !is_lasting || (list == List::Sessions && account == self.account.as_deref()) {
+                if !is_lasting || (list == List::Sessions && account == self.account.as_ref()) {
                     return Err(error).with_context(|| format!("cannot compare the {list}{whose}"));
                 }
                 report.unread.push(format!("{list}{whose}: {error}"));

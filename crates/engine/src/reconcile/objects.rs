@@ -8,10 +8,11 @@ use anyhow::Result;
 use chrono::{DateTime, TimeDelta, Utc};
 use oncepaid_core::facts::Facts;
 use oncepaid_core::order::{Standing, Status};
-use oncepaid_core::{Kind, NewJob, Request, Source, Subject, disputed, plan};
+use oncepaid_core::statuses::{PaymentStatus, RefundStatus};
+use oncepaid_core::{Code, InvoiceId, Kind, NewJob, Request, Source, Subject, disputed, plan};
 use oncepaid_store::orders;
 use oncepaid_store::reconciling::{self, Finding, OrderState};
-use oncepaid_stripe::listings::{Listed, Refund, Reversal, SubscriptionSummary};
+use oncepaid_stripe::listings::{Dispute, Listed, Refund, Reversal, SubscriptionSummary};
 
 use super::Pass;
 
@@ -40,13 +41,15 @@ impl Pass<'_> {
         while let Some(page) = self.next_page(&mut pages).await? {
             let orders = self.orders(page.iter().map(Listed::id).collect()).await?;
             let stale = page.into_iter().filter(|session| {
-                orders.get(&session.id).is_none_or(|order| is_unpaid(order) && session.payment_status != "unpaid")
+                orders
+                    .get(&session.id)
+                    .is_none_or(|order| is_unpaid(order) && session.payment_status != PaymentStatus::Unpaid)
             });
             let findings = stale.map(|session| {
                 // Nobody asked about this one, so if it was also paid before the cutover it is skipped, not held.
                 let is_early = session.created < self.run.floor().timestamp();
                 let source = if is_early { Source::Scheduled } else { self.run.source };
-                let job = self.job(Subject::new(Kind::Session, session.id), source);
+                let job = self.job(Subject::new(Kind::Session, &session.id), source);
                 Finding { job: NewJob { subject_created: Some(session.created), ..job }, unless_synced_after: None }
             });
             self.queue(findings.collect()).await?;
@@ -73,7 +76,7 @@ impl Pass<'_> {
     pub(super) async fn refunds(&mut self) -> Result<()> {
         let mut pages = self.stripe.list_refunds(self.run.created(self.lookback(REFUND_LIFETIME), self.run.floor()));
         while let Some(page) = self.next_page(&mut pages).await? {
-            self.reversals(&page, |refund| &refund.reversal, misses_refund).await?;
+            self.reversals(&page, misses_refund).await?;
         }
         Ok(())
     }
@@ -81,7 +84,7 @@ impl Pass<'_> {
     pub(super) async fn disputes(&mut self) -> Result<()> {
         let mut pages = self.stripe.list_disputes(self.run.created(self.lookback(DISPUTE_LIFETIME), self.run.floor()));
         while let Some(page) = self.next_page(&mut pages).await? {
-            self.reversals(&page, |dispute| dispute, misses_dispute).await?;
+            self.reversals(&page, misses_dispute).await?;
         }
         Ok(())
     }
@@ -93,11 +96,11 @@ impl Pass<'_> {
             // One that only refunds is found among the refunds.
             let credited = page.iter().filter(|note| note.amount_credited() > 0);
             let credited: Vec<_> = credited.filter_map(|note| Some((note.invoice_id()?, note))).collect();
-            let orders = self.orders(credited.iter().map(|(invoice, _)| invoice.as_str()).collect()).await?;
-            let is_shared = |invoice: &String| credited.iter().filter(|(other, _)| other == invoice).count() > 1;
+            let orders = self.orders(credited.iter().map(|(invoice, _)| &**invoice).collect()).await?;
+            let is_shared = |invoice: &InvoiceId| credited.iter().filter(|(other, _)| other == invoice).count() > 1;
             let findings = credited.iter().filter_map(|(invoice, note)| {
                 let job = self.job(Subject::new(Kind::Invoice, invoice), Source::Reversal);
-                let order = orders.get(invoice);
+                let order = orders.get(&**invoice);
                 if order.is_some_and(|order| order.status == Status::Skipped) {
                     return None;
                 }
@@ -111,17 +114,16 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn reversals<T: Sync>(
+    async fn reversals<S: Sync>(
         &mut self,
-        page: &[T],
-        reversal: fn(&T) -> &Reversal,
-        misses: fn(&OrderState, &T) -> bool,
+        page: &[Reversal<S>],
+        misses: fn(&OrderState, &Reversal<S>) -> bool,
     ) -> Result<()> {
-        let paid: Vec<_> = page.iter().filter_map(|row| Some((reversal(row).payment()?, row))).collect();
+        let paid: Vec<_> = page.iter().filter_map(|row| Some((row.payment()?, row))).collect();
         let orders = self.orders(paid.iter().map(|(payment, _)| payment.id.as_str()).collect()).await?;
         let findings = paid.into_iter().filter_map(|(payment, row)| {
             let is_stale = orders.get(&payment.id).map(|order| order.status != Status::Skipped && misses(order, row));
-            finding(self.job(payment, Source::Reversal), is_stale, reversal(row).created)
+            finding(self.job(payment, Source::Reversal), is_stale, row.created)
         });
         self.queue(findings.collect()).await
     }
@@ -172,21 +174,21 @@ fn is_unpaid(order: &OrderState) -> bool {
 }
 
 fn misses_refund(order: &OrderState, refund: &Refund) -> bool {
-    let has_failed = matches!(refund.reversal.status.as_deref(), Some("failed" | "canceled"));
-    refund.reversal.charge_totals().is_none_or(|charge| {
+    let has_failed = refund.status.as_ref().is_some_and(RefundStatus::has_failed);
+    refund.charge_totals().is_none_or(|charge| {
         // The charge's own total can lag behind a refund's failure.
         let refunded = order.amount_refunded - order.amount_credited;
         refunded != charge.amount_refunded || (has_failed && refunded > charge.amount - refund.amount)
     })
 }
 
-fn misses_dispute(order: &OrderState, dispute: &Reversal) -> bool {
-    let recorded = match order.reason_code.as_deref() {
-        Some("refunded") => return false,
-        Some("unknown_status") => None,
-        Some("disputed") => Some(Standing::Suspended),
-        Some("dispute_lost") => Some(Standing::Revoked),
+fn misses_dispute(order: &OrderState, dispute: &Dispute) -> bool {
+    let recorded = match order.reason_code {
+        Some(Code::Refunded) => return false,
+        Some(Code::UnknownStatus) => None,
+        Some(Code::Disputed) => Some(Standing::Suspended),
+        Some(Code::DisputeLost) => Some(Standing::Revoked),
         _ => Some(Standing::Active),
     };
-    recorded != disputed(&dispute.as_dispute()).ok()
+    recorded != disputed(&dispute.into()).ok()
 }

@@ -45,7 +45,7 @@ impl Pass<'_> {
     }
 
     pub(super) fn job(&self, subject: Subject, source: Source) -> NewJob {
-        NewJob { account: self.account.map(str::to_owned), ..NewJob::new(Lane::Backfill, subject, source) }
+        NewJob::backfill(subject, source, self.account.cloned(), None)
     }
 
     /// Moves a page's sessions to the lane that lists them, if there are enough. That lane reads only its own account.

@@ -24,7 +24,6 @@ const FIRST_PAUSE: Duration = Duration::from_millis(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(150);
 /// Unverified IDs that may stay queued after their callers have had a 202.
 const MAX_ABANDONED_PROBES: i64 = 50;
-const MAX_ID_BYTES: usize = 255;
 
 #[derive(Serialize, ToSchema)]
 pub struct Pending {
@@ -60,7 +59,7 @@ pub async fn fulfill(
     api.token.check(&request)?;
     let id = id.into_inner();
     let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    if !id.starts_with("cs_") || id.len() > MAX_ID_BYTES || !is_plain {
+    if Kind::of_typed(&id) != Some(Kind::Session) || !is_plain {
         return Err(no_such_session("that is not a Checkout Session's ID; pass the cs_… value from the success URL"));
     }
     // Its own task, so that a caller who hangs up does not leave a job behind unchecked.
@@ -123,7 +122,7 @@ impl Api {
 async fn progress(connection: &mut PgConnection, id: &str, job_id: Option<i64>) -> oncepaid_store::Result<Progress> {
     let seen = api::session_progress(connection, id, job_id).await?;
     // An unpaid order may have been paid since, so it counts only once our own job has read it.
-    if seen.job_is_pending && seen.order_status.is_none_or(|status| status == Status::AwaitingPayment.to_string()) {
+    if seen.job_is_pending && seen.order_status.is_none_or(|status| status == Status::AwaitingPayment) {
         return Ok(Progress::Pending);
     }
     let Some(order_id) = seen.order_id else { return Ok(Progress::Unknown) };
@@ -133,7 +132,7 @@ async fn progress(connection: &mut PgConnection, id: &str, job_id: Option<i64>) 
 /// An ID that nothing vouches for goes to the probe lane, whose share of the Stripe budget is capped.
 async fn add_job(connection: &mut PgConnection, id: String) -> oncepaid_store::Result<(Lane, i64)> {
     let known = api::known_session(connection, &id).await?;
-    let probe = NewJob::new(Lane::Probe, Subject::new(Kind::Session, id), Source::Buyer);
+    let probe = NewJob::new(Lane::Probe, Subject::new(Kind::Session, &id), Source::Buyer);
     let job = match known {
         Some(known) => NewJob { lane: Lane::Buyer, account: known.account, livemode: known.livemode, ..probe },
         None => probe,

@@ -1,6 +1,7 @@
 //! Licence validation. It runs on buyers' machines, so it needs no token and reveals nothing personal.
 
 use actix_web::{HttpRequest, web};
+use oncepaid_core::order::Standing;
 use oncepaid_core::text::storable;
 use oncepaid_store::api;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ pub struct ValidateRequest {
 pub struct Validation {
     valid: bool,
     /// `active` for a valid key; else `unknown`, `suspended` or `revoked`.
-    reason: String,
+    reason: &'static str,
     /// Empty unless the key is valid.
     entitlements: Vec<String>,
 }
@@ -49,7 +50,11 @@ pub async fn validate_license(
     let ValidateRequest { key } = api.json(&request, payload, r#"{"key": "…"}"#).await?;
     let key = storable(key.trim());
     let found = gate.run(async move |db| db.run(async |connection| api::license(connection, &key).await).await).await?;
-    let (reason, entitlements) = found.map_or(("unknown".into(), Vec::new()), |key| (key.status, key.entitlements));
-    let valid = reason == "active";
-    Ok(web::Json(Validation { valid, reason, entitlements: if valid { entitlements } else { Vec::new() } }))
+    let reason = found.as_ref().map_or("unknown", |key| key.status.into());
+    let valid = found.filter(|key| key.status == Standing::Active);
+    Ok(web::Json(Validation {
+        valid: valid.is_some(),
+        reason,
+        entitlements: valid.map_or_default(|key| key.entitlements),
+    }))
 }

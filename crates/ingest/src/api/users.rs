@@ -1,7 +1,8 @@
 //! A user's grants, and spending their credits.
 
 use actix_web::{HttpRequest, http::StatusCode, web};
-use oncepaid_store::api::{self, Spend, UserGrants};
+use oncepaid_core::notice::UserGrants;
+use oncepaid_store::api::{self, Spend};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 

@@ -147,7 +147,7 @@ fn event_list(endpoints: &[WebhookEndpoint], config: Option<&Config>, has_recurr
     }
 
     let sent: BTreeSet<&str> = ours.iter().flat_map(|endpoint| &endpoint.enabled_events).map(String::as_str).collect();
-    let hooked = config.map(Config::hooked_event_types).unwrap_or_default();
+    let hooked = config.map_or_default(Config::hooked_event_types);
     let wanted = EVENT_TYPES.iter().copied().chain(hooked.iter().map(String::as_str));
     let missing: BTreeSet<&str> = wanted.filter(|wanted| !sent.contains(wanted) && !sent.contains("*")).collect();
     let names = ours.iter().copied().map(address).collect::<Vec<_>>().join(", ");

@@ -5,6 +5,7 @@ mod database;
 
 use anyhow::Result;
 use oncepaid_core::Config;
+use oncepaid_engine::effects::Courier;
 use oncepaid_queue::Broker;
 use oncepaid_service::settings::{describe_key, split_secrets};
 use oncepaid_store::Db;
@@ -13,7 +14,6 @@ use oncepaid_stripe::Client;
 use secrecy::{ExposeSecret, SecretString};
 
 use super::Finding;
-use oncepaid_engine::effects::Courier;
 
 /// Each setting as it was read, or why it could not be.
 pub struct Doctor {

@@ -31,7 +31,7 @@ impl Answer {
         {
             body.extend(chunk);
         }
-        let answer = Self { status: response.status(), body: String::from_utf8_lossy(&body).into_owned() };
+        let answer = Self { status: response.status(), body: String::from_utf8_lossy_owned(body) };
         answer.obstacle(response.headers()).map_or(Ok(answer), Err)
     }
 

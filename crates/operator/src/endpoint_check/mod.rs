@@ -1,4 +1,4 @@
-//! Probes a Stripe webhook endpoint with a few requests about an event that no handler acts on.
+//! Checks a Stripe webhook endpoint with a few requests about an event that no handler acts on.
 
 mod answer;
 
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use chrono::Utc;
 use oncepaid_service::settings::is_loopback;
+use oncepaid_store::Db;
 use oncepaid_store::operator::history;
 use rand::distr::{Alphanumeric, SampleString};
 use secrecy::{ExposeSecret, SecretString};
@@ -14,7 +15,7 @@ use serde_json::json;
 use url::Url;
 
 use self::answer::{Answer, TIMEOUT};
-use super::{Finding, Operator, Refusal};
+use super::{Finding, Refusal};
 
 const SLOW: Duration = Duration::from_secs(3);
 /// Long enough for a sweep to find the job when there is no broker.
@@ -46,17 +47,17 @@ impl EndpointCheck {
         }
         let client = reqwest::Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
         let client = if is_local { client.no_proxy() } else { client }.build()?;
-        let mut probe = Self { url, client, slowest: Duration::ZERO, findings, recorded_event: None };
-        match probe.exchange(secret).await {
-            Err(obstacle) => probe.findings.push(obstacle),
-            Ok(()) if probe.slowest >= SLOW => probe.findings.push(Finding::problem(
+        let mut check = Self { url, client, slowest: Duration::ZERO, findings, recorded_event: None };
+        match check.exchange(secret).await {
+            Err(obstacle) => check.findings.push(obstacle),
+            Ok(()) if check.slowest >= SLOW => check.findings.push(Finding::problem(
                 "slow",
-                format_args!("The slowest answer took {:.1?}", probe.slowest),
+                format_args!("The slowest answer took {:.1?}", check.slowest),
                 "Store the event and answer at once; do the work afterwards. Checkout's redirect waits for this answer",
             )),
-            Ok(()) => probe.findings.push(Finding::ok("speed", format_args!("Answers within {:.0?}", probe.slowest))),
+            Ok(()) => check.findings.push(Finding::ok("speed", format_args!("Answers within {:.0?}", check.slowest))),
         }
-        Ok(probe)
+        Ok(check)
     }
 
     /// Stops at an obstacle that would meet every request alike.
@@ -162,18 +163,18 @@ fn event(id: &str) -> String {
     format!("{event:#}")
 }
 
-impl Operator {
-    /// Confirms that a probe's event was stored once, and that a worker took it.
-    pub async fn follow_checked_event(&self, event_id: &str) -> Result<Vec<Finding>> {
+impl EndpointCheck {
+    /// Confirms that the signed event was stored once, and that a worker took it.
+    pub async fn follow(db: &Db, event_id: &str) -> Result<Vec<Finding>> {
         let ids = [event_id.to_owned()];
-        if self.db.run(async |db| history::events(db, &ids).await).await?.is_empty() {
+        if db.run(async |db| history::events(db, &ids).await).await?.is_empty() {
             let fix = "Set DATABASE_URL to the database that this endpoint uses";
             return Ok(vec![Finding::problem("recorded", "The event is not in this database", fix)]);
         }
         let recorded = Finding::ok("recorded", format_args!("{event_id} was recorded once"));
         let began = Instant::now();
         while began.elapsed() < WORKER_WAIT {
-            let attempts = self.db.run(async |db| history::attempts(db, &[], &ids, 1).await).await?;
+            let attempts = db.run(async |db| history::attempts(db, &[], &ids, 1).await).await?;
             if !attempts.is_empty() {
                 return Ok(vec![recorded, Finding::ok("worker", "A worker took it")]);
             }

@@ -1,13 +1,12 @@
 //! The record of what operators did.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use serde_json::Value;
 use sqlx::PgConnection;
 
 use crate::Result;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Action {
     pub id: i64,
     pub at: DateTime<Utc>,
@@ -28,7 +27,8 @@ pub async fn record(
     note: Option<&str>,
     detail: &Value,
 ) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "insert into oncepaid.operator_actions (operator, action, target, note, detail)
          select $1, $2, target, $4, $5 from (select) as once left join unnest($3::text[]) as target on true",
         operator,
@@ -37,9 +37,6 @@ pub async fn record(
         note,
         detail,
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }
 
 /// Newest first.
@@ -66,4 +63,25 @@ pub async fn about(connection: &mut PgConnection, targets: &[String], limit: i64
     )
     .fetch_all(connection)
     .await?)
+}
+
+/// Changes whenever an operator acts on one of the subjects, or its order or subscription comes to another state.
+pub async fn seal(connection: &mut PgConnection, subjects: &[String]) -> Result<String> {
+    // `+ 0` stops the planner from walking every action backwards to find the latest.
+    let seal = sqlx::query_scalar!(
+        r#"select md5(coalesce(string_agg(row(
+                      subject, (select max(id + 0) from oncepaid.operator_actions where target = subject),
+                      (select row(status, reason_code, dismissed, user_id) from oncepaid.order_records where id = subject),
+                      (select row(standing, reason_code, user_id) from oncepaid.subscription_records where id = subject)
+                  )::text, '' order by subject), '')) as "seal!"
+           from unnest($1::text[]) subject"#,
+        subjects,
+    );
+    Ok(seal.fetch_one(connection).await?)
+}
+
+/// Makes other actions on named subjects wait until the transaction ends, so that a seal stays true.
+pub async fn take_turn(transaction: &mut PgConnection) -> Result<()> {
+    sqlx::raw_sql("select pg_advisory_xact_lock(hashtext('oncepaid.actions'))").execute(transaction).await?;
+    Ok(())
 }

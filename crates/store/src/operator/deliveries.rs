@@ -1,33 +1,33 @@
 //! Effects as operators see them, and sending them again.
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use oncepaid_core::OrderId;
+use oncepaid_core::effect::Transport;
+use oncepaid_core::progress::DeliveryState;
+use oncepaid_core::time::Period;
+use serde::Deserialize;
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
-use super::Period;
 use crate::Result;
+use crate::rows::column;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Delivery {
     pub id: i64,
     pub hook: String,
     pub stream: String,
-    /// `http`, `email` or `stripe`.
-    pub transport: String,
+    pub transport: Transport,
     pub key: String,
-    #[serde(rename = "type")]
     pub notice_type: String,
-    pub order_id: Option<String>,
-    /// `pending`, `delivered` or `dismissed`.
-    pub state: String,
+    pub order_id: Option<OrderId>,
+    pub state: DeliveryState,
     pub created_at: DateTime<Utc>,
     pub delivered_at: Option<DateTime<Utc>>,
     /// The latest few, oldest first.
-    pub answers: Json<Vec<Answer>>,
+    pub answers: Vec<Answer>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Answer {
     pub at: DateTime<Utc>,
     pub accepted: bool,
@@ -37,9 +37,10 @@ pub struct Answer {
 
 /// The newest deliveries about any of `subjects`: orders, users or events.
 pub async fn about(connection: &mut PgConnection, subjects: &[String], limit: i64) -> Result<Vec<Delivery>> {
-    Ok(sqlx::query_as!(
-        Delivery,
-        r#"with found as materialized (
+    // Materialised, or the planner may walk every effect by ID in search of these few.
+    rows!(
+        connection,
+        "with found as materialized (
                select id from oncepaid.effects where order_id = any($1)
                union select id from oncepaid.effects
                      where order_id is null and substr(stream, length(hook) + 2) = any($1)
@@ -47,24 +48,22 @@ pub async fn about(connection: &mut PgConnection, subjects: &[String], limit: i6
            select id, hook, stream, transport, key, type as notice_type, order_id, state, created_at, delivered_at,
                   (select coalesce(jsonb_agg(latest order by at), '[]') from (
                        select at, accepted, status, detail from oncepaid.effect_answers
-                       where effect_id = e.id order by at desc limit 10) latest) as "answers!: Json<Vec<Answer>>"
-           from oncepaid.effects e where id = any(array(select id from found order by id desc limit $2)) order by id"#,
+                       where effect_id = e.id order by at desc limit 10) latest) as answers
+           from oncepaid.effects e where id = any(array(select id from found order by id desc limit $2)) order by id",
         subjects,
         limit,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
 /// An effect that may be sent again.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Resendable {
     pub id: i64,
     pub hook: String,
     pub stream: String,
-    pub transport: String,
+    pub transport: Transport,
     pub key: String,
-    pub order_id: Option<String>,
+    pub order_id: Option<OrderId>,
     pub payload: String,
 }
 
@@ -73,7 +72,7 @@ pub struct Resendable {
 pub struct Filter<'a> {
     pub order_ids: &'a [String],
     pub hook: Option<&'a str>,
-    pub transport: Option<&'a str>,
+    pub transport: Option<Transport>,
     pub period: Period,
 }
 
@@ -84,8 +83,8 @@ pub async fn resendable(
     after: i64,
     limit: i64,
 ) -> Result<Vec<Resendable>> {
-    Ok(sqlx::query_as!(
-        Resendable,
+    rows!(
+        connection,
         "select id, hook, stream, transport, key, order_id, payload from oncepaid.effects
          where id > $1 and transport <> 'stripe' and (cardinality($2::text[]) = 0 or order_id = any($2))
            and ($3::text is null or hook = $3) and ($4::text is null or transport = $4)
@@ -95,27 +94,24 @@ pub async fn resendable(
         after,
         filter.order_ids,
         filter.hook,
-        filter.transport,
+        filter.transport.map(<&str>::from),
         filter.period.since,
         filter.period.until,
         limit,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
 /// Makes the effects pending again, under the key and payload that they now carry.
 pub async fn reopen(connection: &mut PgConnection, effects: &[Resendable]) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "update oncepaid.effects e set state = 'pending', delivered_at = null, key = again.key, payload = again.payload
-         from jsonb_to_recordset($1) as again(id bigint, key text, payload text)
-         where e.id = again.id and e.id = any($2)",
-        Json(effects) as _,
-        &effects.iter().map(|effect| effect.id).collect::<Vec<_>>(),
+         from unnest($1::bigint[], $2::text[], $3::text[]) as again(id, key, payload)
+         where e.id = again.id and e.id = any($1)",
+        &column(effects, |effect| effect.id),
+        column(effects, |effect| effect.key.as_str()) as _,
+        column(effects, |effect| effect.payload.as_str()) as _,
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }
 
 /// The streams in which any of the orders has a delivery waiting.

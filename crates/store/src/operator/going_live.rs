@@ -1,13 +1,12 @@
 //! Turning a database from test payments to live ones.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use sqlx::PgConnection;
 
 use crate::Result;
 
 /// What test payments have left.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct TestGrants {
     pub orders: i64,
     pub subscriptions: i64,
@@ -57,14 +56,14 @@ pub async fn pause_workers(transaction: &mut PgConnection) -> Result<()> {
 /// Makes the database a live one, and adds the jobs that end the test grants.
 /// No worker plans again before it has checked its key against that.
 pub async fn switch(transaction: &mut PgConnection, cutover: DateTime<Utc>) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        transaction,
         "with switched as (
              update oncepaid.installation
              set served_test = false, served_live = true, plans_by = null, cutover = $1,
                  reconciled_up_to = case when cutover = $1 then reconciled_up_to end
          ), tests as (
-             select case when oncepaid.is_invoice(id, invoice_id) then 'invoice' else 'session' end as kind, id, account
-             from oncepaid.order_records
+             select kind, id, account from oncepaid.order_records
              where not livemode and (standing is not null or status in ('held', 'rejected', 'awaiting_payment'))
                and reason_code is distinct from 'test_mode'
              union all
@@ -83,7 +82,4 @@ pub async fn switch(transaction: &mut PgConnection, cutover: DateTime<Utc>) -> R
          select 'events', kind, id, 'follow_up', account, false from tests",
         cutover,
     )
-    .execute(transaction)
-    .await?;
-    Ok(())
 }

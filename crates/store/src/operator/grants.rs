@@ -1,14 +1,17 @@
 //! Users, their ledger entries and their licences.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use oncepaid_core::order::Standing;
+use oncepaid_core::wallet::EntryKind;
+use oncepaid_core::{OrderId, UserId};
+use serde::Deserialize;
 use sqlx::PgConnection;
 
 use crate::Result;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct User {
-    pub id: String,
+    pub id: UserId,
     pub credits: i64,
     pub version: i64,
     pub entitlements: Vec<String>,
@@ -16,30 +19,27 @@ pub struct User {
 
 /// The users who have one of `names` as their ID, or as a linked Stripe customer.
 pub async fn users(connection: &mut PgConnection, names: &[String]) -> Result<Vec<User>> {
-    Ok(sqlx::query_as!(
-        User,
-        r#"select id as "id!", coalesce(balance, 0) as "credits!", coalesce(version, 0) as "version!",
+    rows!(
+        connection,
+        "select id, coalesce(balance, 0) as credits, coalesce(version, 0) as version,
                   array(select distinct entitlement from oncepaid.access_grants where user_id = known.id order by 1)
-                      as "entitlements!"
+                      as entitlements
            from (select id from oncepaid.users where id = any($1)
                  union select user_id from oncepaid.customers where id = any($1)
                  union select user_id from oncepaid.customers where user_id = any($1)) known
-           left join oncepaid.users using (id) order by 1"#,
+           left join oncepaid.users using (id) order by 1",
         names,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Entry {
     pub id: i64,
     pub at: DateTime<Utc>,
-    pub user_id: String,
-    pub order_id: Option<String>,
+    pub user_id: UserId,
+    pub order_id: Option<OrderId>,
     pub amount: i64,
-    /// `grant`, `take_back`, `restore`, `expire`, `spend` or `adjust`.
-    pub kind: String,
+    pub kind: EntryKind,
     pub key: Option<String>,
     pub reason: Option<String>,
 }
@@ -53,53 +53,49 @@ pub async fn entries(
     limit: i64,
 ) -> Result<Vec<Entry>> {
     // The row comparison keeps the planner on the user's index, and off the whole ledger's.
-    Ok(sqlx::query_as!(
-        Entry,
-        r#"select id as "id!", created_at as "at!", user_id as "user_id!", order_id, amount as "amount!",
-                  kind as "kind!", key, reason
+    rows!(
+        connection,
+        "select id, created_at as at, user_id, order_id, amount,
+                  kind, key, reason
            from (select * from oncepaid.ledger where order_id = any($1)
                  union
                  select newest.* from unnest($2::text[]) as who, lateral (
                      select * from oncepaid.ledger where user_id >= who and (user_id, id) < (who, $3)
                      order by user_id desc, id desc limit $4) newest) found
-           order by id desc"#,
+           order by id desc",
         order_ids,
         user_ids,
         before.unwrap_or(i64::MAX),
         limit,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct License {
     pub key: String,
-    pub status: String,
+    pub status: Standing,
     pub entitlements: Vec<String>,
     /// The order or subscription that keeps it alive.
     pub source_id: String,
-    pub order_id: Option<String>,
-    pub user_id: Option<String>,
+    pub order_id: Option<OrderId>,
+    pub user_id: Option<UserId>,
     pub created_at: DateTime<Utc>,
 }
 
 /// The licences whose key, order, subscription or user is among `names`.
 pub async fn licenses(connection: &mut PgConnection, names: &[String], limit: i64) -> Result<Vec<License>> {
-    Ok(sqlx::query_as!(
-        License,
-        r#"select key as "key!", status as "status!", entitlements as "entitlements!", source_id as "source_id!",
-                  order_id, user_id, created_at as "created_at!"
+    rows!(
+        connection,
+        "select key, status, entitlements, source_id,
+                  order_id, user_id, created_at
            from (select * from oncepaid.license_keys where key = any($1)
                  union (select * from oncepaid.license_keys where source_id = any($1) limit $2)
                  union (select * from oncepaid.license_keys where order_id = any($1) limit $2)
                  union (select * from oncepaid.license_keys where user_id = any($1) limit $2)) found
-           order by created_at desc, key limit $2"#,
+           order by created_at desc, key limit $2",
         names,
         limit,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
 /// The amount of the adjustment that was made under `key`, if one was.

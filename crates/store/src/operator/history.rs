@@ -1,16 +1,18 @@
 //! What has arrived, and what was tried.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use oncepaid_core::progress::AttemptEnd;
+use oncepaid_core::time::Period;
+use oncepaid_core::{AccountId, EventId, Source, Subject};
+use serde::Deserialize;
 use sqlx::PgConnection;
 
-use super::{Period, Position};
+use super::Position;
 use crate::Result;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Event {
-    pub id: String,
-    #[serde(rename = "type")]
+    pub id: EventId,
     pub event_type: String,
     pub received_at: DateTime<Utc>,
     /// How many more times it arrived.
@@ -22,19 +24,17 @@ pub struct Event {
 
 /// Oldest first.
 pub async fn events(connection: &mut PgConnection, ids: &[String]) -> Result<Vec<Event>> {
-    Ok(sqlx::query_as!(
-        Event,
-        r#"select id, type as event_type, received_at, repeats as "repeats!", last_repeat_at,
+    rows!(
+        connection,
+        "select id, type as event_type, received_at, repeats, last_repeat_at,
                   exists(select from oncepaid.event_bundles b
-                         where b.received_at = e.received_at and e.id = any(event_ids)) as "has_body!"
+                         where b.received_at = e.received_at and e.id = any(event_ids)) as has_body
            from oncepaid.event_log e, lateral (
                select count(*) as repeats, max(r.received_at) as last_repeat_at
                from oncepaid.event_repeats r where r.event_id = e.id) again
-           where id = any($1) order by received_at"#,
+           where id = any($1) order by received_at",
         ids,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
 /// Events of the given types that still have their body, oldest first.
@@ -64,17 +64,16 @@ pub async fn events_of_types(
     .await?)
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Attempt {
     pub at: DateTime<Utc>,
     pub job_id: i64,
-    pub kind: String,
-    pub subject: String,
-    pub source: String,
-    pub account: Option<String>,
-    pub event_id: Option<String>,
-    /// `done`, `retry`, `held` or `dismissed`.
-    pub outcome: String,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub source: Source,
+    pub account: Option<AccountId>,
+    pub event_id: Option<EventId>,
+    pub outcome: AttemptEnd,
     pub detail: Option<String>,
 }
 
@@ -86,8 +85,8 @@ pub async fn attempts(
     limit: i64,
 ) -> Result<Vec<Attempt>> {
     // Materialised, or the planner may walk every attempt by time in search of these few.
-    Ok(sqlx::query_as!(
-        Attempt,
+    rows!(
+        connection,
         "with found as materialized (select * from oncepaid.attempts where job_id = any($1) or subject = any($2))
          select at, job_id, kind, subject, source, account, event_id, outcome, detail
          from found order by at desc limit $3",
@@ -95,6 +94,4 @@ pub async fn attempts(
         subjects,
         limit,
     )
-    .fetch_all(connection)
-    .await?)
 }

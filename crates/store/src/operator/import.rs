@@ -2,6 +2,7 @@
 //!
 //! Each look-up is a subquery for one row: as a join, the planner may scan the whole table for every batch.
 
+use oncepaid_core::{Kind, NewJob, Source, Subject};
 use serde::Serialize;
 use sqlx::PgConnection;
 use sqlx::types::Json;
@@ -77,9 +78,9 @@ pub async fn mark_orders(connection: &mut PgConnection, rows: &[&Row]) -> Result
            ), marked as (
                insert into oncepaid.order_records as stored (
                    id, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account, user_id, email,
-                   status, standing, imported)
+                   status, standing, imported, kind)
                select id, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account, user_id,
-                      email, 'imported', 'active', true
+                      email, 'imported', 'active', true, case id when invoice_id then 'invoice' else 'session' end
                from named
                on conflict (id) do update
                set status = 'imported', standing = 'active', imported = true, reason_code = null, reason = null,
@@ -131,11 +132,8 @@ pub async fn open_balances(connection: &mut PgConnection, rows: &[&Row]) -> Resu
     .await?)
 }
 
-/// Gives the ID and account of each subscription that this changed. The previous handler saw to its trial.
-pub async fn adopt_subscriptions(
-    connection: &mut PgConnection,
-    rows: &[&Row],
-) -> Result<Vec<(String, Option<String>)>> {
+/// Gives the jobs that read the subscriptions which this changed. The previous handler saw to their trials.
+pub async fn adopt_subscriptions(connection: &mut PgConnection, rows: &[&Row]) -> Result<Vec<NewJob>> {
     let adopted = sqlx::query!(
         "insert into oncepaid.subscription_records as stored (
              id, account, customer_id, user_id, adopted, served, trial_granted)
@@ -150,7 +148,9 @@ pub async fn adopt_subscriptions(
          returning id, account",
         Json(rows) as _,
     );
-    Ok(adopted.fetch_all(connection).await?.into_iter().map(|row| (row.id, row.account)).collect())
+    let job =
+        |id: &str, account| NewJob::backfill(Subject::new(Kind::Subscription, id), Source::FollowUp, account, None);
+    Ok(adopted.fetch_all(connection).await?.into_iter().map(|row| job(&row.id, row.account.map(Into::into))).collect())
 }
 
 /// A row that gives a customer or subscription to someone other than its user.

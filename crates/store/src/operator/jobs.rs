@@ -1,66 +1,51 @@
 //! Listing, waking and dismissing unfinished jobs.
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
+use oncepaid_core::progress::JobState;
+use oncepaid_core::time::Period;
+use oncepaid_core::{Code, NewJob};
+use serde::Deserialize;
 use sqlx::PgConnection;
 
-use super::Period;
 use crate::Result;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, derive_more::Deref)]
 pub struct Job {
     pub id: i64,
-    /// `running`, `held`, `retrying`, `due` or `scheduled`.
-    pub state: String,
-    pub lane: String,
-    pub kind: String,
-    pub subject: String,
-    pub source: String,
-    pub account: Option<String>,
-    pub livemode: Option<bool>,
-    pub event_id: Option<String>,
+    #[deref]
+    #[serde(flatten)]
+    pub spec: NewJob,
+    pub state: JobState,
+    /// Whether it is held or failing.
+    pub is_troubled: bool,
     /// None while it is held.
     pub run_at: Option<DateTime<Utc>>,
     pub failures: i32,
-    pub reason_code: Option<String>,
+    pub reason_code: Option<Code>,
     pub reason: Option<String>,
     pub created_at: DateTime<Utc>,
-}
-
-impl Job {
-    pub fn is_held(&self) -> bool {
-        self.run_at.is_none()
-    }
-
-    /// Whether it is held, or has failed and will be tried again.
-    pub fn is_troubled(&self) -> bool {
-        self.is_held() || self.failures > 0
-    }
 }
 
 /// The jobs with one of `ids`, or about one of `subjects`, oldest first.
 pub async fn load(connection: &mut PgConnection, ids: &[i64], subjects: &[String]) -> Result<Vec<Job>> {
     // `+ 0` stops the planner from walking every job by ID to save a sort.
-    Ok(sqlx::query_as!(
-        Job,
-        r#"select id, lane, kind, subject, source, account, livemode, event_id, run_at, failures, reason_code, reason,
-                  created_at,
+    rows!(
+        connection,
+        "select *, run_at is null or oncepaid.is_failing(j) as is_troubled,
                   case when run_at is null then 'held'
                        when (select expires_at > now() from oncepaid.claims c where c.subject = j.subject)
                            then 'running'
                        when oncepaid.is_failing(j) then 'retrying'
                        when run_at <= now() then 'due'
-                       else 'scheduled' end as "state!"
-           from oncepaid.jobs j where id = any($1) or subject = any($2) order by id + 0"#,
+                       else 'scheduled' end as state
+           from oncepaid.jobs j where id = any($1) or subject = any($2) order by id + 0",
         ids,
         subjects,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
 /// Which jobs to list. `queued`, `failing` and `held` add up; with none of them, every job counts.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Filter {
     pub queued: bool,
     pub failing: bool,
@@ -97,7 +82,8 @@ pub async fn page(connection: &mut PgConnection, filter: &Filter, after: Option<
 
 /// Makes each job due after its delay, with its attempts reset. One that a worker is ending just now is left to it.
 pub async fn wake(connection: &mut PgConnection, ids: &[i64], delays_secs: &[f64]) -> Result<()> {
-    sqlx::query!(
+    execute!(
+        connection,
         "update oncepaid.jobs j
          set run_at = now() + make_interval(secs => woken.delay_secs),
              failures = 0, failing_since = null, reason_code = null, reason = null
@@ -106,36 +92,16 @@ pub async fn wake(connection: &mut PgConnection, ids: &[i64], delays_secs: &[f64
         ids,
         delays_secs,
     )
-    .execute(connection)
-    .await?;
-    Ok(())
 }
 
 /// Ends those of the jobs that are held or failing, with their streams' pending deliveries, and gives their IDs.
-/// An order that they had yet to decide becomes `skipped`, so that no later event or reconcile fulfils it.
 pub async fn dismiss(connection: &mut PgConnection, ids: &[i64], note: &str) -> Result<Vec<i64>> {
     Ok(sqlx::query_scalar!(
         "with ended as (
-             delete from oncepaid.jobs where id = any($1) and (run_at is null or failures > 0) returning *
+             delete from oncepaid.jobs j where id = any($1) and (run_at is null or oncepaid.is_failing(j)) returning *
          ), dropped as (
              update oncepaid.effects set state = 'dismissed'
              where state = 'pending' and stream in (select subject from ended where kind = 'stream')
-         ), undecided as (
-             select distinct on (subject) * from ended where kind in ('session', 'invoice') order by subject, id
-         ), awaited as (
-             update oncepaid.order_records
-             set status = 'skipped', reason_code = 'dismissed', reason = 'An operator dismissed it: ' || $2,
-                 dismissed = $2, writes = writes + 1, updated_at = now()
-             where status = 'awaiting_payment' and standing is null
-               and (id = any(array(select subject from undecided))
-                    or invoice_id = any(array(select subject from undecided)))
-         ), unrecorded as (
-             insert into oncepaid.order_records (id, invoice_id, account, livemode, status, reason_code, reason, dismissed)
-             select subject, case when kind = 'invoice' then subject end, account, livemode,
-                    'skipped', 'dismissed', 'An operator dismissed it: ' || $2, $2
-             from undecided
-             where (select true from oncepaid.order_records where session_alias = subject) is null
-             on conflict do nothing
          )
          insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome, detail)
          select id, kind, subject, source, account, event_id, 'dismissed', $2 from ended returning job_id",
@@ -156,17 +122,9 @@ pub async fn untried(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<i
     .await?)
 }
 
-#[derive(Clone, Debug)]
-pub struct Tally {
-    /// `retrying`, `held`, the status of the job's order, or else `done`.
-    pub outcome: String,
-    pub jobs: i64,
-}
-
-/// What became of jobs that have been tried.
-pub async fn outcomes(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<Tally>> {
-    Ok(sqlx::query_as!(
-        Tally,
+/// What became of each job that has been tried: `retrying`, `held`, the status of its order, or else `done`.
+pub async fn outcomes(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<String>> {
+    Ok(sqlx::query_scalar!(
         r#"select coalesce(
                       (select case when run_at is null then 'held' when oncepaid.is_failing(j) then 'retrying' end
                        from oncepaid.jobs j where id = job),
@@ -174,9 +132,8 @@ pub async fn outcomes(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<
                        where a.job_id = job limit 1),
                       (select 'held' from oncepaid.attempts a join oncepaid.subscription_records s on s.id = a.subject
                        where a.job_id = job and s.reason_code is not null limit 1),
-                      'done') as "outcome!",
-                  count(*) as "jobs!"
-           from unnest($1::bigint[]) as job group by 1"#,
+                      'done') as "outcome!"
+           from unnest($1::bigint[]) as job"#,
         ids,
     )
     .fetch_all(connection)

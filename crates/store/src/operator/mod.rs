@@ -14,7 +14,6 @@ pub mod overview;
 pub mod subscriptions;
 
 use chrono::{DateTime, Utc};
-use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 
 use crate::Result;
@@ -23,19 +22,6 @@ use crate::Result;
 pub async fn look_up_by_key(transaction: &mut PgConnection) -> Result<()> {
     sqlx::raw_sql("set local enable_seqscan = off").execute(transaction).await?;
     Ok(())
-}
-
-/// From `since` on, and before `until`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Period {
-    pub since: Option<DateTime<Utc>>,
-    pub until: Option<DateTime<Utc>>,
-}
-
-impl Period {
-    pub fn is_unbounded(self) -> bool {
-        self == Self::default()
-    }
 }
 
 /// The last row of a page that is sorted by time and ID.

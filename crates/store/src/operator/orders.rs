@@ -1,80 +1,38 @@
 //! Finding, listing and dismissing orders.
 
 use chrono::{DateTime, Utc};
-use oncepaid_core::order::Status;
-use oncepaid_core::{Kind, Subject};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use oncepaid_core::NewJob;
+use oncepaid_core::order::{self, Status};
+use oncepaid_core::time::Period;
+use serde::Deserialize;
 use sqlx::PgConnection;
+use strum::VariantNames;
 
-use super::{Period, Position};
+use super::Position;
 use crate::Result;
+use crate::rows::json;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize, derive_more::Deref)]
 pub struct Order {
-    pub id: String,
-    #[serde(skip)]
-    pub is_invoice: bool,
-    pub status: String,
-    pub reason_code: Option<String>,
-    pub reason: Option<String>,
+    #[deref]
+    #[serde(flatten)]
+    pub record: order::Order,
     pub needs_attention: bool,
-    /// The operator's note, if it was dismissed.
-    pub dismissed: Option<String>,
-    /// The state of its grants: `active`, `suspended` or `revoked`. None if it never had any.
-    pub standing: Option<String>,
-    pub user_id: Option<String>,
-    pub email: Option<String>,
-    pub currency: Option<String>,
-    pub amount_total: Option<i64>,
-    pub amount_refunded: i64,
-    pub items: Value,
-    pub metadata: Value,
-    /// What it grants while it is active.
-    pub terms: Option<Value>,
-    pub session_alias: Option<String>,
-    pub invoice_id: Option<String>,
-    pub payment_intent_id: Option<String>,
-    pub charge_id: Option<String>,
-    pub customer_id: Option<String>,
-    pub subscription_id: Option<String>,
-    pub account: Option<String>,
-    pub livemode: Option<bool>,
-    pub paid_at: Option<DateTime<Utc>>,
-    pub fulfilled_at: Option<DateTime<Utc>>,
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
 }
 
-impl Order {
-    pub fn subject(&self) -> Subject {
-        Subject::new(if self.is_invoice { Kind::Invoice } else { Kind::Session }, &self.id)
-    }
-
-    /// Every Stripe ID that stands for this one payment.
-    pub fn names(&self) -> impl Iterator<Item = &String> {
-        let others = [&self.session_alias, &self.invoice_id, &self.payment_intent_id, &self.charge_id];
-        std::iter::once(&self.id).chain(others.into_iter().flatten())
-    }
-}
-
 /// Newest first.
-pub async fn load(connection: &mut PgConnection, ids: &[String]) -> Result<Vec<Order>> {
-    Ok(sqlx::query_as!(
-        Order,
-        r#"select id, status, reason_code, reason, oncepaid.needs_attention(o) as "needs_attention!", dismissed,
-                  standing, user_id, email, currency, amount_total, amount_refunded, items, metadata, terms,
-                  session_alias, invoice_id, payment_intent_id, charge_id, customer_id, subscription_id, account,
-                  livemode, paid_at, fulfilled_at, created_at, updated_at,
-                  oncepaid.is_invoice(id, invoice_id) as "is_invoice!"
-           from oncepaid.order_records o where id = any($1) order by created_at desc, id desc"#,
+async fn load(connection: &mut PgConnection, ids: &[String]) -> Result<Vec<Order>> {
+    rows!(
+        connection,
+        "select *, oncepaid.needs_attention(o) from oncepaid.order_records o
+         where id = any($1) order by created_at desc, id desc",
         ids,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
-/// The orders that have any of `names` among their [`Order::names`], newest first.
+/// The orders that have any of `names` among their [names](order::Order::names), newest first.
 pub async fn named(connection: &mut PgConnection, names: &[String]) -> Result<Vec<Order>> {
     let ids = sqlx::query_scalar!(
         r#"select id as "id!" from oncepaid.order_records where id = any($1)
@@ -108,9 +66,9 @@ pub async fn of_buyer(connection: &mut PgConnection, buyer: &str, limit: i64) ->
 }
 
 /// Which orders to list. The period is of their first sight.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default)]
 pub struct Filter {
-    pub status: Option<String>,
+    pub status: Option<Status>,
     /// Only those that wait for a person.
     pub attention: bool,
     pub reason_code: Option<String>,
@@ -125,10 +83,10 @@ pub async fn page(
     limit: i64,
 ) -> Result<Vec<Order>> {
     let (before, before_id) = Position::bound(last, filter.period.until);
-    let statuses = match &filter.status {
-        Some(status) => vec![status.as_str()],
+    let statuses = match filter.status {
+        Some(status) => vec![status.into()],
         None if filter.attention => vec!["held", "rejected"],
-        None if filter.reason_code.is_some() => Status::NAMES.to_vec(),
+        None if filter.reason_code.is_some() => Status::VARIANTS.to_vec(),
         None => Vec::new(),
     };
     let ids = sqlx::query_scalar!(
@@ -161,69 +119,52 @@ pub async fn page(
     load(connection, &ids).await
 }
 
-/// What a replay needs to know of an order.
-#[derive(Clone, Debug)]
-pub struct Pointer {
-    pub id: String,
-    pub is_invoice: bool,
-    pub account: Option<String>,
-    pub livemode: Option<bool>,
+/// The job that reads an order again, and the order's place in the walk.
+#[derive(Deserialize)]
+pub struct Replayable {
+    #[serde(flatten)]
+    pub job: NewJob,
     pub created_at: DateTime<Utc>,
 }
 
 /// Oldest first: those of `status` that nobody dismissed or refunded,
 /// or without a status, all but those left to the previous handler, which a replay would only turn into holds.
-pub async fn pointers(
+pub async fn replayable(
     connection: &mut PgConnection,
-    status: Option<&str>,
+    status: Option<Status>,
     reason_code: Option<&str>,
     period: Period,
     last: Option<&Position>,
     limit: i64,
-) -> Result<Vec<Pointer>> {
+) -> Result<Vec<Replayable>> {
     let (after, after_id) = Position::bound(last, period.since);
-    Ok(sqlx::query_as!(
-        Pointer,
-        r#"select id as "id!", oncepaid.is_invoice(id, invoice_id) as "is_invoice!",
-                  account, livemode, created_at as "created_at!"
-           from ((select id, invoice_id, account, livemode, created_at from oncepaid.order_records
-                  where $1::text is null and not (status = 'skipped' and reason_code = 'before_cutover')
-                    and (created_at, id) > (coalesce($3, '-infinity'::timestamptz), $4)
-                    and created_at < coalesce($5, 'infinity'::timestamptz)
-                  order by created_at, id limit $6)
-                 union all
-                 (select id, invoice_id, account, livemode, created_at from oncepaid.order_records
-                  where status = $1 and status <> 'fulfilled' and dismissed is null and not refund_staged
-                    and ($2::text is null or reason_code = $2)
-                    and (created_at, id) > (coalesce($3, '-infinity'::timestamptz), $4)
-                    and created_at < coalesce($5, 'infinity'::timestamptz)
-                  order by created_at, id limit $6)) found
-           order by created_at, id"#,
-        status,
+    rows!(
+        connection,
+        "select 'backfill' as lane, kind, id as subject, 'replay' as source, account, livemode, created_at from (
+             (select * from oncepaid.order_records
+              where $1::text is null and not (status = 'skipped' and reason_code = 'before_cutover')
+                and (created_at, id) > (coalesce($3, '-infinity'::timestamptz), $4)
+                and created_at < coalesce($5, 'infinity'::timestamptz)
+              order by created_at, id limit $6)
+             union all
+             (select * from oncepaid.order_records
+              where status = $1 and status <> 'fulfilled' and dismissed is null and not refund_staged
+                and ($2::text is null or reason_code = $2)
+                and (created_at, id) > (coalesce($3, '-infinity'::timestamptz), $4)
+                and created_at < coalesce($5, 'infinity'::timestamptz)
+              order by created_at, id limit $6)) found
+         order by created_at, id",
+        status.map(<&str>::from),
         reason_code,
         after,
         after_id,
         period.until,
         limit,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
-/// Takes orders off the list of what needs attention, and gives the IDs of those that were on it.
-/// A held order that never had grants also becomes `skipped`, so that no later event fulfils it.
-pub async fn dismiss(connection: &mut PgConnection, ids: &[String], note: &str) -> Result<Vec<String>> {
-    Ok(sqlx::query_scalar!(
-        "update oncepaid.order_records o
-         set dismissed = $2, writes = writes + 1, updated_at = now(),
-             status = case when status = 'held' and standing is null then 'skipped' else status end,
-             reason_code = case when status = 'held' and standing is null then 'dismissed' else reason_code end,
-             reason = case when status = 'held' and standing is null then 'An operator dismissed it: ' || $2
-                           else reason end
-         where id = any($1) and oncepaid.needs_attention(o) returning id",
-        ids,
-        note,
-    )
-    .fetch_all(connection)
-    .await?)
+/// False if one of them has been written since it was read.
+pub async fn save(connection: &mut PgConnection, orders: &[order::Order]) -> Result<bool> {
+    let saved = sqlx::query_scalar!(r#"select oncepaid.save_orders($1::text::jsonb, '[]') as "saved!""#, json(&orders));
+    Ok(saved.fetch_one(connection).await?)
 }

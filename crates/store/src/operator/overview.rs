@@ -1,15 +1,17 @@
 //! The state of the whole installation, at a cost that does not grow with the fulfilled orders.
 
 use chrono::{DateTime, Utc};
-use serde::Serialize;
+use oncepaid_core::progress::{TroubleState, Troubled};
+use oncepaid_core::time::Period;
+use oncepaid_core::{Code, Lane};
+use serde::Deserialize;
 use sqlx::PgConnection;
 
-use super::Period;
 use crate::Result;
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Backlog {
-    pub lane: String,
+    pub lane: Lane,
     /// Waiting for a worker, or with one.
     pub due: i64,
     /// Waiting for a retry, a recheck or their turn in a paced replay.
@@ -20,29 +22,27 @@ pub struct Backlog {
 
 /// The lanes that have jobs.
 pub async fn backlogs(connection: &mut PgConnection) -> Result<Vec<Backlog>> {
-    Ok(sqlx::query_as!(
-        Backlog,
-        r#"select lane, count(*) filter (where run_at <= now()) as "due!",
-                  count(*) filter (where run_at > now()) as "scheduled!",
-                  count(*) filter (where run_at is null) as "held!",
+    rows!(
+        connection,
+        "select lane, count(*) filter (where run_at <= now()) as due,
+                  count(*) filter (where run_at > now()) as scheduled,
+                  count(*) filter (where run_at is null) as held,
                   min(run_at) filter (where run_at <= now()) as oldest_due_at
-           from oncepaid.jobs group by lane order by lane"#,
+           from oncepaid.jobs group by lane order by lane",
     )
-    .fetch_all(connection)
-    .await?)
 }
 
 /// The ID of the job of `lane` that has been due the longest.
-pub async fn first_due(connection: &mut PgConnection, lane: &str) -> Result<Option<i64>> {
+pub async fn first_due(connection: &mut PgConnection, lane: &Lane) -> Result<Option<i64>> {
     Ok(sqlx::query_scalar!(
         "select id from oncepaid.jobs where lane = $1 and run_at <= now() order by run_at limit 1",
-        lane
+        lane.to_string()
     )
     .fetch_optional(connection)
     .await?)
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Worker {
     pub name: String,
     pub version: String,
@@ -64,7 +64,7 @@ pub async fn live_workers(connection: &mut PgConnection) -> Result<Vec<Worker>> 
     .await?)
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Clocks {
     /// By the database's clock.
     pub now: DateTime<Utc>,
@@ -93,13 +93,11 @@ pub async fn clocks(connection: &mut PgConnection) -> Result<Clocks> {
 }
 
 /// Things that need attention for one reason.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Trouble {
-    /// `order`, `subscription`, `job`, `delivery` or `database`.
-    pub what: String,
-    /// `held`, `rejected`, or for jobs and deliveries that are still being tried, `retrying`.
-    pub state: String,
-    pub reason_code: Option<String>,
+    pub what: Troubled,
+    pub state: TroubleState,
+    pub reason_code: Option<Code>,
     pub count: i64,
     pub oldest_at: DateTime<Utc>,
     /// One of them, for `show`.
@@ -109,11 +107,9 @@ pub struct Trouble {
 }
 
 pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
-    Ok(sqlx::query_as!(
-        Trouble,
-        r#"select what as "what!", state as "state!", reason_code, count as "count!", oldest_at as "oldest_at!",
-                  example as "example!", reason
-           from (
+    rows!(
+        connection,
+        "select * from (
                select *, (select reason from oncepaid.order_records where id = example) from (
                    select 'order' as what, status as state, reason_code, count(*), min(created_at) as oldest_at,
                           min(id) as example
@@ -130,17 +126,15 @@ pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
                           reason_code, count(*), min(created_at) as oldest_at, min(id) as example
                    from oncepaid.jobs j where run_at is null or oncepaid.is_failing(j) group by 1, 2, 3) jobs
                union all
-               select 'database', 'held', 'test_grants', 1, installed_at, '',
-                      'It holds grants from test payments beside live ones. Run `oncepaid go-live` to end them.'
+               select 'database', 'held', 'test_grants', 1, installed_at, '', $1::text
                from oncepaid.installation where served_test and served_live
-           ) troubles order by state = 'retrying', count desc, what, reason_code"#,
+           ) troubles order by state = 'retrying', count desc, what, reason_code",
+        Code::TestGrants.reason().text,
     )
-    .fetch_all(connection)
-    .await?)
 }
 
 /// What happened in one stretch of time.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug)]
 pub struct Activity {
     pub start: DateTime<Utc>,
     /// Orders first seen.

@@ -35,7 +35,6 @@ fn counterpart(wire_type: &str) -> &'static str {
         "Pricing" => "Stripe.InvoiceLineItem.Pricing",
         "ProrationDetails" => "Stripe.InvoiceLineItem.Parent.SubscriptionItemDetails.ProrationDetails",
         "Recurring" => "Stripe.Price.Recurring",
-        "Refund" => "Stripe.Refund",
         "Reversal" => "Stripe.Refund | Stripe.Dispute",
         "Session" | "SessionSummary" => "Stripe.Checkout.Session",
         "Subscription" => "Stripe.Subscription",
@@ -59,7 +58,8 @@ fn readable(rust: &Type) -> String {
         _ => panic!("{} takes a type", name.ident),
     };
     match name.ident.to_string().as_str() {
-        "String" => "string".into(),
+        "String" | "SessionMode" => "string".into(),
+        text if text.ends_with("Id") || text.ends_with("Status") => "string".into(),
         "i64" | "u32" => "number".into(),
         "bool" => "boolean".into(),
         "IgnoredAny" | "T" => "unknown".into(),

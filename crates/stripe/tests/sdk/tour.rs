@@ -77,7 +77,7 @@ async fn read_each(sim: &Sim, client: &Client) {
         (Kind::CreditNote, "/v1/credit_notes"),
     ];
     for (kind, list) in traceable {
-        let subject = Subject::new(kind, ids(list).next().unwrap());
+        let subject = Subject::new(kind, &ids(list).next().unwrap());
         client.trace(&subject).await.unwrap();
         client.glance(&subject).await.unwrap();
     }

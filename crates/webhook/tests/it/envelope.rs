@@ -76,7 +76,7 @@ fn content_that_other_parsers_refuse_is_accepted() {
     let nested = "[".repeat(100_000) + &"]".repeat(100_000);
     for value in [nested.as_str(), r#""\ud800""#, r#""\u0000""#, "1e999"] {
         let body = format!(r#"{{"id":"evt_1","type":"a.b","x":{value},"data":{{"object":{{"id":{value}}}}}}}"#);
-        assert_eq!(Envelope::parse(body.as_bytes()).unwrap().id, "evt_1");
+        assert_eq!(Envelope::parse(body.as_bytes()).unwrap().id, "evt_1".into());
     }
 }
 
@@ -105,7 +105,9 @@ fn values() -> impl Strategy<Value = Value> {
 
 fn is_storable(envelope: &Envelope) -> bool {
     let job = envelope.job();
-    let mut texts = [Some(job.subject.id), job.account, job.event_id, job.event_type].into_iter().flatten();
+    let mut texts = [Some(job.subject.id), job.account.map(Into::into), job.event_id.map(Into::into), job.event_type]
+        .into_iter()
+        .flatten();
     let mut times = [job.event_created, job.subject_created].into_iter().flatten();
     texts.all(|text| !text.contains('\0') && (1..=255).contains(&text.len()))
         && times.all(|seconds| chrono::DateTime::from_timestamp_secs(seconds).is_some())

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::TimeDelta;
 use oncepaid_core::{Rules, Source};
+use oncepaid_engine::reconcile::{Reconcile, Report};
 use oncepaid_store::Db;
 use oncepaid_store::reconciling::{self, Schedule};
 use oncepaid_stripe::Client;
@@ -13,7 +14,6 @@ use oncepaid_stripe::Client;
 use super::alone::alone;
 use crate::budget::Urgency;
 use crate::context::Context;
-use oncepaid_engine::reconcile::{Reconcile, Report};
 
 const LEFT_TO_WEBHOOKS: TimeDelta = TimeDelta::minutes(2);
 const THOROUGH_EVERY: TimeDelta = TimeDelta::days(1);
@@ -76,7 +76,7 @@ async fn reconcile(db: &Db, stripe: &Client, rules: &Rules) -> Result<()> {
         advance: &|_| {},
     };
     let mut report = Report::default();
-    let outcome = run.run_into(&mut report).await;
+    let outcome = run.run(&mut report).await;
     let up_to = outcome.is_ok().then(|| if report.unread.is_empty() { until } else { until - LONGEST_LAG });
     // A failed run's reads count against the allowance too.
     let (reads, was_thorough) = (report.stripe_reads as i64, thorough && outcome.is_ok());

@@ -11,7 +11,7 @@ pub async fn install(folder: &Path) -> Result<Binaries> {
     fs::write(folder.join("baseline.mjs"), include_str!("../../baseline/baseline.mjs"))?;
     let mut npm = Command::new("npm");
     npm.args(["install", "--no-audit", "--no-fund"]).current_dir(folder);
-    output_of(npm).await.context("the baseline needs Node 20 or later, and npm")?;
+    output_of(npm).await.context("the baseline needs Node 26 or later, and npm")?;
 
     // The programs start with no PATH.
     let mut node = Command::new("node");

@@ -5,12 +5,12 @@ use oncepaid_core::time::Interval;
 use oncepaid_sim::Sim;
 use serde_json::Value;
 
-fn text(value: &Value) -> Option<String> {
-    value.as_str().map(Into::into)
+fn text<T: for<'a> From<&'a str>>(value: &Value) -> Option<T> {
+    value.as_str().map(T::from)
 }
 
-fn required(value: &Value) -> String {
-    text(value).expect("a string")
+fn required<T: for<'a> From<&'a str>>(value: &Value) -> T {
+    text(value).expect("text")
 }
 
 fn number(value: &Value) -> i64 {
@@ -46,7 +46,7 @@ fn of_session(stripe: &Sim, id: &str) -> OrderFacts {
         id: id.into(),
         session: Some(SessionState {
             mode: required(&session["mode"]),
-            status: text(&session["status"]),
+            status: required(&session["status"]),
             payment_status: required(&session["payment_status"]),
         }),
         created: number(&session["created"]),
@@ -59,7 +59,7 @@ fn of_session(stripe: &Sim, id: &str) -> OrderFacts {
 fn of_invoice(stripe: &Sim, id: &str) -> OrderFacts {
     let invoice = stripe.get(&format!("/v1/invoices/{id}?expand[]=payments"));
     let subscription = required(&invoice["parent"]["subscription_details"]["subscription"]);
-    let intents = entries(&invoice["payments"]).map(|entry| required(&entry["payment"]["payment_intent"]));
+    let intents = entries(&invoice["payments"]).map(|entry| required::<String>(&entry["payment"]["payment_intent"]));
     let notes = stripe.list(&format!("/v1/credit_notes?invoice={id}"));
     let billed = billed(stripe, &invoice);
     OrderFacts {
@@ -81,7 +81,7 @@ fn of_invoice(stripe: &Sim, id: &str) -> OrderFacts {
 fn billed(stripe: &Sim, invoice: &Value) -> InvoiceFacts {
     InvoiceFacts {
         id: required(&invoice["id"]),
-        status: text(&invoice["status"]),
+        status: required(&invoice["status"]),
         cause: match invoice["billing_reason"].as_str() {
             Some("subscription_create") => Cause::Start,
             Some("subscription_cycle") => Cause::Renewal,
@@ -122,7 +122,7 @@ fn of_subscription(stripe: &Sim, id: &str) -> SubscriptionFacts {
         }
         invoices.push(invoice);
     }
-    facts.invoices = (!facts.has_ended()).then_some(invoices);
+    facts.invoices = (!facts.status.has_ended()).then_some(invoices);
     facts
 }
 
@@ -160,7 +160,7 @@ fn lines(stripe: &Sim, invoice: &Value) -> Vec<Line> {
             credited: line["amount"] == 0 && !details["proration_details"]["credited_items"].is_null(),
             prorated: details["proration"] == true,
         });
-        let price_id = required(&line["pricing"]["price_details"]["price"]);
+        let price_id: String = required(&line["pricing"]["price_details"]["price"]);
         Line {
             id: required(&line["id"]),
             price: Some(price(&stripe.get(&format!("/v1/prices/{price_id}")))),
@@ -172,7 +172,7 @@ fn lines(stripe: &Sim, invoice: &Value) -> Vec<Line> {
         }
     };
     if invoice["lines"]["has_more"] == true {
-        return stripe.list(&required(&invoice["lines"]["url"])).iter().map(line).collect();
+        return stripe.list(&required::<String>(&invoice["lines"]["url"])).iter().map(line).collect();
     }
     entries(&invoice["lines"]).map(line).collect()
 }
@@ -219,18 +219,20 @@ pub fn subject_of(stripe: &Sim, id: &str) -> Option<String> {
         "cs" | "sub" => return Some(id.into()),
         "in" => {
             let invoice = stripe.get(&format!("/v1/invoices/{id}"));
-            let subscription = text(&invoice["parent"]["subscription_details"]["subscription"])?;
+            let subscription: String = text(&invoice["parent"]["subscription_details"]["subscription"])?;
             let began = invoice["billing_reason"] == "subscription_create";
             let session = began.then(|| first(format!("/v1/checkout/sessions?subscription={subscription}"), "id"));
             return session.flatten().or(Some(id.into()));
         }
-        "cn" => return subject_of(stripe, &required(&stripe.get(&format!("/v1/credit_notes/{id}"))["invoice"])),
+        "cn" => {
+            return subject_of(stripe, &required::<String>(&stripe.get(&format!("/v1/credit_notes/{id}"))["invoice"]));
+        }
         "ch" => "charges",
         "re" => "refunds",
         "dp" => "disputes",
         other => panic!("no history has an event about a {other}"),
     };
-    let intent = required(&stripe.get(&format!("/v1/{collection}/{id}"))["payment_intent"]);
+    let intent = required::<String>(&stripe.get(&format!("/v1/{collection}/{id}"))["payment_intent"]);
     first(format!("/v1/checkout/sessions?payment_intent={intent}"), "id").or_else(|| {
         let query = format!("/v1/invoice_payments?payment[type]=payment_intent&payment[payment_intent]={intent}");
         subject_of(stripe, &first(query, "invoice")?)

@@ -90,24 +90,25 @@ impl<'a> InMemory<'a> {
     fn sync(&mut self, facts: &Facts, request: &Request) {
         let recorded = Recorded {
             order: facts.order_id().and_then(|id| self.orders.get(id)).cloned(),
-            subscription: facts.subscription.as_ref().and_then(|it| self.subscriptions.get(&it.id)).cloned(),
+            subscription: facts.subscription.as_ref().and_then(|it| self.subscriptions.get(&*it.id)).cloned(),
             ..Recorded::default()
         };
         let changes = plan(facts, &recorded, request, self.rules, self.now);
         if let Some(change) = changes.order {
             let names = change.notices.iter().map(|notice| <&str>::from(notice).trim_start_matches("order."));
             let about_grants = names.filter(|name| *name != "payment_failed").map(String::from);
-            self.notices.entry(change.order.id.clone()).or_default().extend(about_grants);
-            self.orders.insert(change.order.id.clone(), change.order);
+            self.notices.entry(change.order.id.to_string()).or_default().extend(about_grants);
+            self.orders.insert(change.order.id.to_string(), change.order);
         }
-        self.subscriptions.extend(changes.subscription.map(|subscription| (subscription.id.clone(), subscription)));
+        self.subscriptions.extend(changes.subscription.map(|subscription| (subscription.id.to_string(), subscription)));
         self.licenses.extend(changes.licenses.into_iter().map(|license| (license.key.clone(), license)));
-        self.profiles.extend(self.wallets.apply(&changes.moves).into_iter().map(|user| (user.id, user.entitlements)));
+        self.profiles
+            .extend(self.wallets.apply(&changes.moves).into_iter().map(|user| (user.id.into(), user.entitlements)));
     }
 
     pub fn credits_and_entitlements(&self, user: &str) -> (i64, Vec<String>) {
         let wallet = self.wallets.users.get(user).cloned().unwrap_or_default();
-        let entries = self.wallets.entries.iter().filter(|entry| entry.user_id == user);
+        let entries = self.wallets.entries.iter().filter(|entry| &*entry.user_id == user);
         assert_eq!(entries.map(|entry| entry.amount).sum::<i64>(), wallet.balance, "the ledger of {user}");
         let in_lots = wallet.lots.iter().map(|lot| lot.remaining).sum::<i64>();
         assert_eq!(in_lots, wallet.balance.max(0), "the lots of {user}");

@@ -1,40 +1,23 @@
 //! Giving or taking a user's credits.
 
 use anyhow::Result;
-use minijinja::value::Serde;
-use minijinja::{Value, context};
-use oncepaid_operator::{Adjustment, Refusal};
-use rand::distr::{Alphanumeric, SampleString};
+use oncepaid_operator::Refusal;
+use oncepaid_operator::actions::adjust::{Adjustment, Request};
 
-use super::Action;
+use super::Form;
 use crate::console::fields::Fields;
-use crate::console::notices::Notice;
-use crate::console::view::Visit;
 
-pub struct Adjust;
-
-fn request(fields: &Fields, key: String) -> Result<Adjustment, Refusal> {
-    let not_whole = |_| Refusal::Invalid("the amount must be a whole number, such as 100 or -100".into());
-    let amount = fields.required("amount")?.parse().map_err(not_whole)?;
-    Ok(Adjustment { user_id: fields.required("id")?.into(), amount, key, note: fields.required("note")?.into() })
-}
-
-impl Action for Adjust {
-    const NAME: &str = "adjust";
-
+impl Form for Adjustment {
     /// The form carries the key, so sending it twice adjusts once.
-    async fn review(visit: &Visit) -> Result<Value> {
-        let adjustment = request(&visit.fields, Alphanumeric.sample_string(&mut rand::rng(), 24))?;
-        Ok(context! { adjusted => Serde(visit.console.operator.adjustment(&adjustment).await?) })
+    fn request(fields: &Fields, is_confirmed: bool) -> Result<Request> {
+        let not_whole = |_| Refusal::Invalid("the amount must be a whole number, such as 100 or -100".into());
+        let amount = fields.required("amount")?.parse().map_err(not_whole)?;
+        let key = is_confirmed.then(|| fields.required("key")).transpose()?.map(str::to_owned);
+        Ok(Request { user_id: fields.required("id")?.into(), amount, key, note: fields.required("note")?.into() })
     }
 
-    async fn perform(visit: &Visit) -> Result<Notice> {
-        let adjustment = request(&visit.fields, visit.fields.required("key")?.into())?;
-        let done = visit.console.operator.adjust(&adjustment).await?;
-        Ok(Notice {
-            text: format!("Adjusted the credits by {:+}, to {}.", done.amount, done.balance),
-            ..Notice::default()
-        })
+    fn headline(&self) -> String {
+        format!("Adjusted the credits by {:+}, to {}.", self.amount, self.balance)
     }
 
     fn destination(fields: &Fields) -> (&'static str, Option<(&'static str, String)>) {

@@ -2,26 +2,23 @@
 
 use anyhow::Result;
 use minijinja::{Value, context};
+use oncepaid_operator::actions::dismiss::{Dismissal, Request};
 
-use super::Action;
-use crate::console::notices::Notice;
-use crate::console::view::Visit;
+use super::Form;
+use crate::console::fields::Fields;
 use crate::wording;
 
-pub struct Dismiss;
-
-impl Action for Dismiss {
-    const NAME: &str = "dismiss";
-
-    async fn review(visit: &Visit) -> Result<Value> {
-        let found = visit.console.operator.dismissal(&visit.fields.all("id"), "not written yet").await?;
-        Ok(
-            context! { scope => wording::dismissed(&found), has_orders => !found.orders.is_empty(), has_jobs => !found.jobs.is_empty() },
-        )
+impl Form for Dismissal {
+    fn request(fields: &Fields, is_confirmed: bool) -> Result<Request> {
+        let note = if is_confirmed { fields.required("note")? } else { "not written yet" };
+        Ok(Request { ids: fields.all("id"), note: note.into() })
     }
 
-    async fn perform(visit: &Visit) -> Result<Notice> {
-        let done = visit.console.operator.dismiss(&visit.fields.all("id"), visit.fields.required("note")?).await?;
-        Ok(Notice { text: format!("Dismissed {}.", wording::dismissed(&done)), ..Notice::default() })
+    fn values(&self) -> Value {
+        context! { scope => wording::dismissed(self) }
+    }
+
+    fn headline(&self) -> String {
+        format!("Dismissed {}.", wording::dismissed(self))
     }
 }

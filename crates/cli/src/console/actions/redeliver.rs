@@ -1,32 +1,27 @@
 //! Sending an order's deliveries again.
 
 use anyhow::Result;
-use minijinja::value::Serde;
-use minijinja::{Value, context};
-use oncepaid_operator::Redelivery;
+use oncepaid_operator::actions::redeliver::{Redelivery, Request};
 
-use super::{Action, conclude};
-use crate::console::notices::Notice;
-use crate::console::view::Visit;
+use super::Form;
+use crate::console::fields::Fields;
 use crate::wording;
 
-pub struct Redeliver;
-
-impl Action for Redeliver {
-    const NAME: &str = "redeliver";
-
-    async fn review(visit: &Visit) -> Result<Value> {
-        let everything = Redelivery { order_ids: visit.fields.all("id"), ..Default::default() };
-        Ok(context! { scope => Serde(visit.console.operator.redelivery_scope(&everything).await?) })
+impl Form for Redelivery {
+    /// The form offers every delivery to choose from.
+    fn request(fields: &Fields, is_confirmed: bool) -> Result<Request> {
+        let [hook, to, note] = ["hook", "to", "note"].map(|name| fields.owned(name).filter(|_| is_confirmed));
+        Ok(Request {
+            order_ids: fields.all("id"),
+            hook,
+            new_key: fields.has("new_key"),
+            to,
+            note,
+            ..Default::default()
+        })
     }
 
-    async fn perform(visit: &Visit) -> Result<Notice> {
-        let Visit { fields, console, .. } = visit;
-        let [hook, to, note] = ["hook", "to", "note"].map(|name| fields.owned(name));
-        let (order_ids, new_key) = (fields.all("id"), fields.has("new_key"));
-        let request = Redelivery { order_ids, hook, new_key, to, note, ..Default::default() };
-        let done = console.operator.redeliver(&request, |_| {}).await?;
-        let headline = format!("Queued {} to be sent again.", wording::redelivered(&done));
-        conclude(&console.operator, headline, done.dispatched).await
+    fn headline(&self) -> String {
+        format!("Queued {} to be sent again.", wording::redelivered(self))
     }
 }

@@ -2,13 +2,15 @@
 
 use minijinja::context;
 use minijinja::value::Serde;
+use oncepaid_core::progress::{TroubleState, Troubled};
 use oncepaid_operator::Refusal;
+use oncepaid_operator::shapes::Shown;
 use oncepaid_store::operator::{jobs, orders};
 
 use crate::console::activity::SPANS;
 use crate::console::chart;
 use crate::console::failure::Answer;
-use crate::console::view::Visit;
+use crate::console::visit::Visit;
 
 const DEFAULT_SPAN: &str = "24h";
 const LATEST_ORDERS: u16 = 7;
@@ -29,8 +31,8 @@ pub async fn overview(visit: Visit) -> Answer {
     visit.show(
         "overview.html",
         context! {
-            status => Serde(status?),
-            orders => Serde(latest?.items),
+            status => Serde(Shown(&status?)),
+            orders => Serde(Shown(&latest?.items)),
             charts => Serde(activity.as_ref().ok().and_then(|read| read.as_deref().map(chart::all))),
             chart_error => activity.err(),
             span => Serde(SPANS[span]),
@@ -44,21 +46,25 @@ pub async fn attention(visit: Visit) -> Answer {
     let status = operator.status().await?;
     let mut groups = Vec::new();
     for trouble in status.attention {
-        let (state, reason_code) = (trouble.state.as_str(), trouble.reason_code.clone());
-        let examples = match trouble.what.as_str() {
-            "order" => {
-                let filter =
-                    orders::Filter { status: Some(state.into()), attention: true, reason_code, ..Default::default() };
-                context! { orders => Serde(operator.orders(&filter, None, EXAMPLES).await?.items) }
+        let (state, reason_code) = (trouble.state, trouble.reason_code.map(|code| code.to_string()));
+        let examples = match trouble.what {
+            Troubled::Order => {
+                let filter = orders::Filter {
+                    status: state.to_string().parse().ok(),
+                    attention: true,
+                    reason_code,
+                    ..Default::default()
+                };
+                context! { orders => Serde(Shown(&operator.orders(&filter, None, EXAMPLES).await?.items)) }
             }
-            "subscription" | "database" => context! {},
+            Troubled::Subscription | Troubled::Database => context! {},
             _ => {
-                let (held, failing) = (state == "held", state != "held");
+                let (held, failing) = (state == TroubleState::Held, state != TroubleState::Held);
                 let filter = jobs::Filter { held, failing, reason_code, ..Default::default() };
-                context! { jobs => Serde(operator.jobs(&filter, None, EXAMPLES).await?.items) }
+                context! { jobs => Serde(Shown(&operator.jobs(&filter, None, EXAMPLES).await?.items)) }
             }
         };
-        groups.push(context! { trouble => Serde(trouble), ..examples });
+        groups.push(context! { trouble => Serde(Shown(&trouble)), ..examples });
     }
     visit.show("attention.html", context! { groups, warnings => status.warnings })
 }

@@ -3,10 +3,11 @@
 use minijinja::context;
 use minijinja::value::Serde;
 use oncepaid_operator::Story;
+use oncepaid_operator::shapes::Shown;
 
 use crate::console::failure::{Answer, Failure};
 use crate::console::links;
-use crate::console::view::Visit;
+use crate::console::visit::Visit;
 
 const LEDGER_ROWS: u16 = 25;
 
@@ -21,22 +22,19 @@ pub async fn search(visit: Visit) -> Answer {
     // Stripe is slower than a page may be, so its part is asked for once the rest is shown.
     let ask_stripe = (story.may_be_incomplete() && !fields.has("stripe")).then(|| visit.with("stripe", Some("1")));
     if fields.has("stripe") {
-        story = match console.planning.stripe.client() {
-            Ok(stripe) => console.operator.ask_stripe(&stripe, story).await?,
-            Err(error) => story.without_stripe(error),
-        };
+        story = console.operator.ask_stripe(story).await?;
     }
-    visit.show("search.html", context! { is_empty => story.is_empty(), story => Serde(story), ask_stripe })
+    visit.show("search.html", context! { is_empty => story.is_empty(), story => Serde(Shown(&story)), ask_stripe })
 }
 
 /// The page that says all there is to say about the query, if there is one.
 fn own_page(story: &Story) -> Option<(&'static str, &str)> {
     let Story { query, orders, users, subscriptions, .. } = story;
-    if story.may_be_incomplete() || subscriptions.iter().any(|subscription| subscription.id == *query) {
+    if story.may_be_incomplete() || subscriptions.iter().any(|subscription| *subscription.id == *query) {
         return None;
     }
     match &orders[..] {
-        _ if users.iter().any(|user| user.id == *query) => Some(("/user", query)),
+        _ if users.iter().any(|user| *user.id == *query) => Some(("/user", query)),
         [order] => Some(("/order", &order.id)),
         _ => None,
     }
@@ -49,7 +47,7 @@ pub async fn order(visit: Visit) -> Answer {
         return Err(Failure::not_found(format!("No order {id} is recorded. A search for it also asks Stripe.")));
     };
     let dashboard = links::in_dashboard(order);
-    visit.show("order.html", context! { order => Serde(order), story => Serde(&story), dashboard })
+    visit.show("order.html", context! { order => Serde(Shown(order)), story => Serde(Shown(&story)), dashboard })
 }
 
 pub async fn user(visit: Visit) -> Answer {
@@ -57,14 +55,14 @@ pub async fn user(visit: Visit) -> Answer {
     let (story, ledger) =
         tokio::try_join!(operator.story(id), operator.ledger(id, visit.fields.get("after"), LEDGER_ROWS))?;
     // One whose only order is held has no record of their own yet.
-    let user = story.users.iter().find(|user| user.id == id);
+    let user = story.users.iter().find(|user| *user.id == *id);
     if user.is_none() && !story.orders.iter().any(|order| order.user_id.as_deref() == Some(id)) {
         return Err(Failure::not_found(format!("No user {id} is known. A user appears with their first order.")));
     }
     let pager = visit.pager(ledger.next.as_deref());
     visit.show(
         "user.html",
-        context! { user => Serde(user), story => Serde(&story), ledger => Serde(ledger.items), pager },
+        context! { user => Serde(user.map(Shown)), story => Serde(Shown(&story)), ledger => Serde(Shown(&ledger.items)), pager },
     )
 }
 

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use lettre::Message;
 use lettre::message::header::{HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MultiPart};
+use oncepaid_core::Code;
 use oncepaid_core::config::Email;
 use oncepaid_core::effect::Receipt;
 use secrecy::SecretString;
@@ -39,16 +40,10 @@ impl Mailer {
     }
 
     pub(super) async fn send(&self, key: &str, receipt: &Receipt) -> Result<Sent, Sent> {
-        let redeliver = format!("oncepaid redeliver {} --to ADDRESS", receipt.order.id);
-        let to: Mailbox = receipt.to.as_deref().and_then(|to| to.trim().parse().ok()).ok_or_else(|| {
-            let text = format!("The order has no usable email address. Run `{redeliver}`, or dismiss this job.");
-            Sent::held("no_address", text)
-        })?;
-        let message = self.compose(key, to, receipt).map_err(|error| {
-            let remedy = "Mend the template, restart the workers and replay this job";
-            Sent::held("email_template", format!("The email could not be written: {error}. {remedy}."))
-        })?;
-        self.relay.send(&message, &redeliver).await
+        let to = receipt.to.as_deref().and_then(|to| to.trim().parse().ok());
+        let to = to.ok_or_else(|| Sent::held(Code::NoAddress.reason().about(&receipt.order.id)))?;
+        let message = self.compose(key, to, receipt).map_err(|error| Sent::held(Code::EmailTemplate.because(error)))?;
+        self.relay.send(&message, &receipt.order.id).await
     }
 
     fn compose(&self, key: &str, to: Mailbox, receipt: &Receipt) -> Result<Message> {

@@ -11,7 +11,7 @@ use lettre::transport::smtp::Error;
 use lettre::transport::smtp::authentication::DEFAULT_MECHANISMS;
 use lettre::transport::smtp::client::AsyncSmtpConnection;
 use lettre::transport::smtp::extension::ClientId;
-use oncepaid_core::{Outcome, Reason};
+use oncepaid_core::{Code, OrderId, Outcome, Reason};
 use tokio::time::timeout;
 
 use super::server::{Security, Server};
@@ -36,8 +36,7 @@ fn status_of(error: &Error) -> Option<u16> {
 }
 
 fn unavailable(status: Option<u16>, cause: impl std::fmt::Display) -> Sent {
-    let text = format!("The mail server did not take the email: {cause}. Check SMTP_URL if this lasts.");
-    Sent::failed(status, Outcome::Retry(Reason::new("smtp_unavailable", text)))
+    Sent::failed(status, Outcome::Retry(Code::SmtpUnavailable.because(cause)))
 }
 
 impl Relay {
@@ -45,8 +44,7 @@ impl Relay {
         Self { server, hello: ClientId::Domain(own_domain.to_owned()), refused_login: Mutex::default() }
     }
 
-    /// `redeliver` is the command that sends the message elsewhere.
-    pub(super) async fn send(&self, message: &Message, redeliver: &str) -> Result<Sent, Sent> {
+    pub(super) async fn send(&self, message: &Message, order_id: &OrderId) -> Result<Sent, Sent> {
         self.wait_out_refused_login()?;
         let session = async {
             let mut connection = self.connect().await.map_err(|error| unavailable(status_of(&error), error))?;
@@ -54,7 +52,7 @@ impl Relay {
                 connection.auth(DEFAULT_MECHANISMS, credentials).await.map_err(|error| self.failed_login(&error))?;
             }
             let sent = connection.send(message.envelope(), &message.formatted()).await;
-            Ok((connection, sent.map_err(|error| self.failed_message(&error, message, redeliver))?))
+            Ok((connection, sent.map_err(|error| self.failed_message(&error, message, order_id))?))
         };
         let silent = |_| unavailable(None, format_args!("it did not finish within {SESSION_TIMEOUT:?}"));
         let session: Result<_, Sent> = timeout(SESSION_TIMEOUT, session).await.map_err(silent)?;
@@ -77,7 +75,7 @@ impl Relay {
         Ok(connection)
     }
 
-    /// Gives the last refusal again, except to one caller in each interval, who probes.
+    /// Gives the last refusal again, except to one caller in each interval, who tries again.
     fn wait_out_refused_login(&self) -> Result<(), Sent> {
         if let Some((since, reason)) = &mut *self.refused_login.lock().expect("never poisoned") {
             if let Some(left) = LOGIN_RETRY_EVERY.checked_sub(since.elapsed()) {
@@ -92,14 +90,12 @@ impl Relay {
         if !error.is_permanent() && !error.is_client() {
             return unavailable(status_of(error), error);
         }
-        let remedy = "Check the user and password in SMTP_URL; emails resume by themselves";
-        let reason =
-            Reason::new("smtp_login_refused", format!("The mail server refused the login: {error}. {remedy}."));
+        let reason = Code::SmtpLoginRefused.because(error);
         *self.refused_login.lock().expect("never poisoned") = Some((Instant::now(), reason.clone()));
         Sent::failed(status_of(error), Outcome::Snooze(LOGIN_RETRY_EVERY, reason))
     }
 
-    fn failed_message(&self, error: &Error, message: &Message, redeliver: &str) -> Sent {
+    fn failed_message(&self, error: &Error, message: &Message, order_id: &OrderId) -> Sent {
         let status = status_of(error);
         if status.is_some_and(|status| LOGIN_STATUSES.contains(&status)) {
             return self.failed_login(error);
@@ -111,9 +107,6 @@ impl Relay {
         if !error.is_permanent() && !error.is_client() {
             return unavailable(status, cause);
         }
-        let remedy =
-            format!("If the address is wrong, run `{redeliver}`; otherwise mend the cause and replay this job");
-        let reason = Reason::new("email_refused", format!("The mail server refused the email: {cause}. {remedy}."));
-        Sent::failed(status, Outcome::Held(reason))
+        Sent::failed(status, Outcome::Held(Code::EmailRefused.because(cause).about(order_id)))
     }
 }

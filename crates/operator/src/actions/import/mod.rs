@@ -1,0 +1,138 @@
+//! Taking over from a previous handler: orders already served, customer links, opening balances and subscriptions.
+
+mod cell;
+mod columns;
+mod sheet;
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use oncepaid_store::operator::import::{self, Row};
+use oncepaid_store::{PgConnection, jobs};
+use serde::Serialize;
+
+pub use self::columns::{Column, Columns};
+pub use self::sheet::Contents;
+use self::sheet::Sheet;
+use crate::run::{Action, Record, Run, Work};
+use crate::{BATCH, Operator};
+
+/// What an import changed. All but the last are zero when it is repeated.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Changes {
+    pub orders: u64,
+    pub customer_links: u64,
+    pub balances: u64,
+    pub credits: i64,
+    pub subscriptions: u64,
+    /// Orders that oncepaid has itself served, and that therefore stay as they are.
+    pub orders_served_here: u64,
+}
+
+pub struct Request {
+    pub file: PathBuf,
+    pub user_column: Option<String>,
+    /// Reads the file through once more beforehand, to tell a person what it holds.
+    pub survey: bool,
+}
+
+/// The whole file or nothing.
+#[derive(Serialize)]
+pub struct Import {
+    pub columns: Columns,
+    pub in_file: Contents,
+    /// None until it has run.
+    pub new: Option<Changes>,
+    #[serde(skip)]
+    sheet: Sheet,
+}
+
+impl Action for Import {
+    const NAME: &str = "import";
+    type Request = Request;
+
+    async fn prepare(request: Request, _: &Operator) -> Result<Self> {
+        let open = || Sheet::open(File::open(&request.file)?, request.user_column.as_deref());
+        let mut in_file = Contents::default();
+        if request.survey {
+            let mut sheet = open()?;
+            sheet.try_for_each(|row| row.map(drop))?;
+            in_file = sheet.contents;
+        }
+        open().map(|sheet| Self { columns: sheet.columns.clone(), in_file, new: None, sheet })
+    }
+
+    fn record(&self) -> Record {
+        Record { detail: serde_json::json!(self.new), ..Record::default() }
+    }
+
+    async fn execute(&mut self, run: &mut Run<'_>) -> Result<()> {
+        let advance = run.advance;
+        let importing = run.commit(self, async |plan, db| {
+            plan.new = Some(apply(db, &mut plan.sheet, advance).await?);
+            plan.in_file = plan.sheet.contents.clone();
+            Ok(Work::default())
+        });
+        importing.await
+    }
+
+    async fn rehearse(&mut self, run: &mut Run<'_>) -> Result<()> {
+        self.execute(run).await
+    }
+}
+
+async fn apply(connection: &mut PgConnection, sheet: &mut Sheet, advance: impl Fn(u64)) -> Result<Changes> {
+    import::begin(connection).await?;
+    let mut changes = Changes::default();
+    for batch in 1_u64.. {
+        let rows = sheet.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
+        if rows.is_empty() {
+            break;
+        }
+        apply_batch(connection, &rows, &mut changes).await?;
+        advance(rows.len() as u64);
+        if batch.is_power_of_two() && rows.len() == BATCH {
+            import::refresh_statistics(connection).await?;
+        }
+    }
+    Ok(changes)
+}
+
+async fn apply_batch(connection: &mut PgConnection, rows: &[Row], changes: &mut Changes) -> Result<()> {
+    let having = |wanted: fn(&Row) -> bool| rows.iter().filter(|row| wanted(row)).collect::<Vec<_>>();
+    let (links, balances) = (having(Row::is_link), having(|row| row.credits.is_some()));
+    let subscriptions = having(|row| row.subscription_id.is_some());
+
+    // In the order in which workers take their locks.
+    let (imported, served_here) = import::mark_orders(connection, &having(Row::is_order)).await?;
+    changes.orders += imported;
+    changes.orders_served_here += served_here;
+    let syncs = import::adopt_subscriptions(connection, &subscriptions).await?;
+    changes.subscriptions += jobs::add(connection, &syncs).await?.len() as u64;
+    changes.customer_links += import::link_customers(connection, &links).await?;
+    for amount in import::open_balances(connection, &balances).await? {
+        changes.balances += 1;
+        changes.credits = changes.credits.saturating_add(amount);
+    }
+
+    // Nothing above overwrites, so a row that differs from what is now stored contradicts an earlier one.
+    if let Some(clash) = import::first_owner_clash(connection, &links, &subscriptions).await? {
+        bail!(
+            "row {}: {} already belongs to user {:?}, by an earlier row, import or order; correct or delete this row",
+            clash.line,
+            clash.id,
+            clash.user_id
+        );
+    }
+    if let Some(clash) = import::first_balance_clash(connection, &balances).await? {
+        bail!(
+            "row {}: user {:?} already has an opening balance of {}, from an earlier row or import. \
+             Give each user one balance, and correct an imported one with oncepaid.adjust_credits",
+            clash.line,
+            clash.user_id,
+            clash.amount
+        );
+    }
+    Ok(())
+}
