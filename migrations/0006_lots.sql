@@ -45,14 +45,20 @@ end $$;
 create table oncepaid.lots (
     user_id         text collate "C" not null,
     number          integer not null,
-    -- Null for an adjustment.
+    -- Null for an adjustment or a free month.
     order_id        text collate "C",
     subscription_id text collate "C",
     item_id         text,
-    -- Only an allowance has a period, in Unix seconds.
+    -- Only an allowance or a free month has a period. Times are Unix seconds.
     period_start    bigint,
     period_end      bigint,
+    -- Set until its month has been given.
+    starts_at       bigint,
+    expires_at      bigint,
+    ends_at         bigint generated always as (coalesce(period_end, expires_at)) stored,
     credits         bigint not null,
+    -- What its month will give; negative for unused time.
+    pending         bigint not null default 0,
     remaining       bigint not null check (remaining >= 0),
     expired         bigint not null default 0 check (expired >= 0),
     -- Taken back with its own order.
@@ -62,16 +68,16 @@ create table oncepaid.lots (
     ended           boolean not null default false check (not ended or remaining = 0),
     -- Whether credits can still leave it or return to it. A column, so that a spend need not touch the index.
     is_open         boolean not null generated always as (
-                        not ended and (remaining > 0 or lent > 0 or period_end is not null)) stored,
+                        not ended and (remaining > 0 or lent > 0 or period_end is not null or starts_at is not null)) stored,
     primary key (user_id, number)
 ) with (fillfactor = 90);
-create index lots_in_spending_order on oncepaid.lots (user_id, period_end, number) where is_open;
+create index lots_in_spending_order on oncepaid.lots (user_id, ends_at, number) where is_open;
 
 alter table oncepaid.users add lots_made integer not null default 0;
 
 -- How much each lot gave or got, by its number. The check stops a call that began under version 1, which kept no lots.
 alter table oncepaid.ledger add lots jsonb,
-    add constraint moves_lots check (order_id is not null or lots is not null) not valid;
+    add constraint moves_lots check (kind not in ('spend', 'adjust') or lots is not null) not valid;
 
 alter table oncepaid.order_records
     -- How many of its terms' credits are taken back. Null means none if it has been fulfilled, and otherwise that
@@ -130,70 +136,4 @@ from lots;
 update oncepaid.users set lots_made = made
 from (select user_id, max(number) as made from oncepaid.lots group by 1) counted where id = user_id;
 
--- Takes up to `wanted` credits from the lots that end soonest, and gives how much each gave. The user is locked.
-create function oncepaid.draw_from_lots(who text, wanted bigint) returns jsonb language plpgsql set search_path = '' as $$
-declare
-    next_lot integer;
-    taken bigint;
-    drawn jsonb := '{}';
-begin
-    for next_lot, taken in
-        select number, remaining from oncepaid.lots where user_id = who and is_open and remaining > 0
-        order by period_end, number
-    loop
-        taken := least(taken, wanted);
-        update oncepaid.lots set remaining = remaining - taken where user_id = who and number = next_lot;
-        drawn := drawn || jsonb_build_object(next_lot, taken);
-        wanted := wanted - taken;
-        exit when wanted = 0;
-    end loop;
-    return drawn;
-end $$;
-
--- Moves a user's balance once for each key. `moved` is false only for a spend that the balance cannot cover.
--- The settings keep a plan that was made while the tables were small from scanning them, or sorting all a user's lots.
-create or replace function oncepaid.move_credits(
-    who text, change bigint, entry_kind text, entry_key text, why text, out moved boolean, out new_balance bigint
-) language plpgsql set search_path = '' set enable_seqscan = off set enable_sort = off as $$
-declare
-    earlier bigint;
-    newest_lot integer;
-    moved_lots jsonb;
-begin
-    if coalesce(who, '') = '' or coalesce(entry_key, '') = '' or length(entry_key) > 255 then
-        raise exception 'a user ID and a key of 1 to 255 characters are required'
-            using errcode = 'invalid_parameter_value', hint = 'Use the ID of the request or task as the key.';
-    end if;
-    if entry_kind = 'adjust' then
-        insert into oncepaid.users (id) values (who) on conflict do nothing;
-    end if;
-    select u.balance into new_balance from oncepaid.users u where u.id = who for no key update;
-    new_balance := coalesce(new_balance, 0);
-
-    select l.amount into earlier from oncepaid.ledger l
-    where l.user_id = who and l.kind = entry_kind and l.key = entry_key;
-    if earlier <> change then
-        raise exception 'this key was already used with another amount'
-            using errcode = 'OPKEY', hint = 'Use a new key for each distinct operation.';
-    end if;
-    moved := earlier is not null or entry_kind = 'adjust' or new_balance + change >= 0;
-    if earlier is not null or not moved then
-        return;
-    end if;
-
-    update oncepaid.users u
-    set balance = u.balance + change, version = u.version + 1, lots_made = u.lots_made + (change > 0)::integer
-    where u.id = who returning u.balance, u.lots_made into new_balance, newest_lot;
-    if change < 0 then
-        moved_lots := oncepaid.draw_from_lots(who, -change);
-    else
-        -- A debt is repaid first.
-        insert into oncepaid.lots (user_id, number, credits, remaining, lent)
-        select who, newest_lot, change, kept, change - kept from least(change, greatest(new_balance, 0)) as kept;
-        moved_lots := jsonb_build_object(newest_lot, change);
-    end if;
-    insert into oncepaid.ledger (user_id, amount, kind, key, reason, lots)
-    values (who, change, entry_kind, entry_key, why, moved_lots);
-end $$;
-
-call oncepaid.close('{oncepaid.lots}', '{oncepaid.close, oncepaid.draw_from_lots}');
+call oncepaid.close('{oncepaid.lots}', '{oncepaid.close}');

@@ -14,6 +14,7 @@ mod boundaries;
 mod chaos;
 mod console;
 mod crash_points;
+mod credits;
 mod deploy;
 mod effects;
 mod going_live;

@@ -32,8 +32,17 @@ async fn the_function_reads_each_part_of_a_batch_and_no_other() {
 #[tokio::test]
 async fn each_field_of_a_record_is_a_column_that_is_written() {
     let system = System::builder().idle().start().await;
-    let lot_as_made =
-        ["user_id", "number", "order_id", "subscription_id", "item_id", "period_start", "period_end", "credits"];
+    let lot_as_made = [
+        "user_id",
+        "number",
+        "order_id",
+        "subscription_id",
+        "item_id",
+        "period_start",
+        "period_end",
+        "expires_at",
+        "credits",
+    ];
     // The table, its function, the record, and the fields that never change.
     for (table, function, record, fixed) in [
         ("order_records", "save_orders", json!(Order::default()), &["id"][..]),
@@ -77,7 +86,7 @@ async fn each_field_of_a_new_row_is_named_where_it_is_inserted() {
         status: Standing::Active,
         entitlements: vec![],
     };
-    let entry = Entry { user_id: "".into(), order_id: "".into(), amount: 0, kind: EntryKind::Grant };
+    let entry = Entry { user_id: "".into(), order_id: None, amount: 0, kind: EntryKind::Grant, key: None };
     for (table, function, row) in [
         ("effects", "write_batch", json!(effect)),
         ("license_keys", "write_batch", json!(license)),

@@ -1,9 +1,11 @@
 //! What an action covers, in the words that the commands and the console share.
 
 use oncepaid_operator::actions::dismiss::Dismissal;
+use oncepaid_operator::actions::give::Gift;
 use oncepaid_operator::actions::redeliver::Redelivery;
 use oncepaid_operator::actions::replay::{Change, Scope};
 
+use crate::terminal::time::stamp;
 use crate::terminal::{count, counts};
 
 pub fn replayed(scope: Scope) -> String {
@@ -19,6 +21,11 @@ pub fn dismissed(dismissal: &Dismissal) -> String {
 pub fn redelivered(scope: &Redelivery) -> String {
     let hooks: Vec<String> = scope.by_hook.iter().map(|(hook, deliveries)| format!("{hook}: {deliveries}")).collect();
     format!("{} ({})", count(scope.deliveries, "delivery"), hooks.join(", "))
+}
+
+pub fn given(gift: &Gift) -> String {
+    let end = gift.until.map_or("with no end".to_owned(), |until| format!("until {}", stamp(until)));
+    format!("{} to {}, {end}", gift.product, gift.user_id)
 }
 
 /// `+200 credits, +pro, +1 licence key`.

@@ -5,7 +5,7 @@ use crate::statuses::{
     SubscriptionStatus,
 };
 use crate::time::Interval;
-use crate::{ChargeId, CustomerId, IntentId, InvoiceId, Kind, Metadata, OrderId, Subject, SubscriptionId};
+use crate::{ChargeId, CustomerId, IntentId, InvoiceId, Kind, Metadata, OrderId, Subject, SubscriptionId, UserId};
 
 /// Everything read for one subject.
 #[derive(Clone, Debug, Default)]
@@ -15,6 +15,25 @@ pub struct Facts {
     pub subscription: Option<SubscriptionFacts>,
     /// In place of both, when Stripe will not show the subject.
     pub unreadable: Option<(Subject, Unreadable)>,
+    /// In place of all that, for a subject that Stripe has no part in.
+    pub own: Option<Own>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Own {
+    Gift(Gift),
+    /// Something may be due for them.
+    User(UserId),
+}
+
+/// A product without a payment, as the app or an operator asked for it. Times are Unix seconds.
+#[derive(Clone, Debug, serde::Deserialize)]
+pub struct Gift {
+    pub id: OrderId,
+    pub user_id: UserId,
+    pub product: String,
+    pub given_at: i64,
+    pub until: Option<i64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -160,6 +179,10 @@ pub struct SubscriptionFacts {
     pub status: SubscriptionStatus,
     pub created: i64,
     pub livemode: bool,
+    pub billing_anchor: Option<i64>,
+    /// When it is set to end, or did.
+    pub cancel_at: Option<i64>,
+    pub ended_at: Option<i64>,
     pub trial_start: Option<i64>,
     /// Of its own trial or of an item's, whichever is later.
     pub trial_end: Option<i64>,
@@ -181,6 +204,9 @@ pub struct Origin {
 
 impl Facts {
     pub fn order_id(&self) -> Option<&str> {
+        if let Some(Own::Gift(gift)) = &self.own {
+            return Some(&gift.id);
+        }
         self.order.as_ref().map(|order| &*order.id).or(self.unreadable_id(&[Kind::Session, Kind::Invoice]))
     }
 

@@ -5,6 +5,9 @@ use strum::Display;
 
 use crate::{AccountId, EventId, UserId};
 
+/// Keeps a user's claim apart from any other, whatever their ID.
+pub const USER_PREFIX: &str = "user:";
+
 /// Where a job waits. Each lane has its own runner, so a backlog in one does not hold up another.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, Display)]
 #[serde(into = "String", try_from = "String")]
@@ -21,6 +24,8 @@ pub enum Lane {
     Events,
     /// Replays, reconciliation and rechecks, behind live work.
     Backfill,
+    /// Users for whom something is due: an expiry, a free month, the end of a hold. None needs Stripe.
+    Clock,
     /// One hook's deliveries.
     #[strum(to_string = "effect:{0}")]
     Effect(String),
@@ -41,13 +46,13 @@ impl Queue {
 
 impl Lane {
     /// The lanes that exist whatever the configuration.
-    pub const FIXED: [Self; 6] =
-        [Self::Buyer, Self::Probe, Self::Sessions, Self::Payments, Self::Events, Self::Backfill];
+    pub const FIXED: [Self; 7] =
+        [Self::Buyer, Self::Probe, Self::Sessions, Self::Payments, Self::Events, Self::Backfill, Self::Clock];
 
     pub fn queue(&self) -> Queue {
         match self {
             Self::Buyer | Self::Probe => Queue::Buyer,
-            Self::Sessions | Self::Payments | Self::Events | Self::Backfill => Queue::Payments,
+            Self::Sessions | Self::Payments | Self::Events | Self::Backfill | Self::Clock => Queue::Payments,
             Self::Effect(_) => Queue::Effects,
         }
     }
@@ -81,6 +86,10 @@ names! {
         Session,
         Invoice,
         Subscription,
+        /// An order with no payment.
+        Gift,
+        /// Its subject is [`USER_PREFIX`] and the ID.
+        User,
         // These five only lead to a session or an invoice.
         PaymentIntent,
         Charge,
@@ -116,7 +125,7 @@ impl Kind {
     }
 
     pub fn is_order(self) -> bool {
-        matches!(self, Self::Session | Self::Invoice)
+        matches!(self, Self::Session | Self::Invoice | Self::Gift)
     }
 
     pub fn is_reversal(self) -> bool {

@@ -6,6 +6,7 @@
 #[macro_use]
 mod names;
 
+pub mod account;
 pub mod config;
 pub mod effect;
 pub mod facts;
@@ -29,7 +30,7 @@ pub mod wallet;
 
 pub use config::Config;
 pub use ids::*;
-pub use job::{Job, Kind, Lane, NewJob, Queue, Source, Subject};
+pub use job::{Job, Kind, Lane, NewJob, Queue, Source, Subject, USER_PREFIX};
 pub use keys::Keys;
 pub use outbox::{Outbox, StripeEvent};
 pub use outcome::Outcome;
@@ -38,3 +39,4 @@ pub use reason::{Code, Reason, Recourse};
 pub use wallet::Wallets;
 
 pub type Metadata = std::collections::BTreeMap<String, String>;
+pub type Limits = std::collections::BTreeMap<String, i64>;

@@ -5,11 +5,12 @@ use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantNames};
 use utoipa::ToSchema;
 
-use crate::order::{Item, Order, Standing, Status};
+use crate::order::{Item, Order, Standing, Status, Terms};
 use crate::subscription::Subscription;
-use crate::{Code, CustomerId, Metadata, OrderId, SubscriptionId, UserId};
+use crate::{Code, CustomerId, Limits, Metadata, OrderId, SubscriptionId, UserId};
 
 pub const USER_CHANGED: &str = "user.changed";
+pub const SUBSCRIPTION_CHANGED: &str = "subscription.changed";
 pub const STRIPE_PREFIX: &str = "stripe:";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -44,6 +45,9 @@ pub struct UserData {
     /// Rises with every change, so a receiver can ignore what is older than it has.
     pub version: i64,
     pub entitlements: Vec<String>,
+    #[serde(default)]
+    #[schema(value_type = BTreeMap<String, i64>)]
+    pub limits: Limits,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -66,9 +70,10 @@ pub struct OrderData {
     pub currency: Option<String>,
     pub amount_total: Option<i64>,
     pub amount_refunded: i64,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub metadata: Metadata,
     pub items: Vec<Item>,
-    /// What fulfilment granted. A reversal leaves this as it was.
+    /// What fulfilment granted at once. A reversal leaves this as it was.
     pub credits_granted: i64,
     pub entitlements: Vec<String>,
     pub licenses: Vec<LicenseData>,
@@ -87,7 +92,7 @@ impl OrderData {
             access.licenses.iter().map(move |license| LicenseData { key: license.key.clone(), status })
         });
         Self {
-            credits_granted: order.terms.as_ref().filter(|_| order.was_served()).map_or(0, |terms| terms.credits),
+            credits_granted: order.terms.as_ref().filter(|_| order.was_served()).map_or(0, Terms::credits_at_once),
             entitlements: entitlements.into_iter().cloned().collect(),
             licenses: licenses.collect(),
             id: order.id,
@@ -107,24 +112,4 @@ impl OrderData {
             user,
         }
     }
-}
-
-/// What a user has. One that oncepaid has never seen has nothing, at version 0.
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct UserGrants {
-    pub id: UserId,
-    /// Negative when spent credits were taken back.
-    pub credits: i64,
-    pub entitlements: Vec<String>,
-    /// The newest 1,000, of every status.
-    pub licenses: Vec<UserLicense>,
-    /// Rises with every grant, reversal and spend.
-    pub version: i64,
-}
-
-#[derive(Debug, Serialize, Deserialize, ToSchema)]
-pub struct UserLicense {
-    pub key: String,
-    pub status: Standing,
-    pub order_id: Option<OrderId>,
 }

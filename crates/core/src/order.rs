@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{
-    AccountId, ChargeId, Code, CustomerId, IntentId, InvoiceId, Kind, Metadata, NewJob, OrderId, Source, Subject,
-    SubscriptionId, UserId,
+    AccountId, ChargeId, Code, CustomerId, IntentId, InvoiceId, Kind, Limits, Metadata, NewJob, OrderId, Source,
+    Subject, SubscriptionId, UserId,
 };
 
 names! {
@@ -112,10 +112,11 @@ pub struct Item {
     pub description: Option<String>,
     pub quantity: i64,
     pub amount_total: i64,
+    #[schema(value_type = BTreeMap<String, String>)]
     pub metadata: Metadata,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
@@ -123,7 +124,7 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {
-    /// With the allowances, and less the unused time, so it may be negative.
+    /// With the allowances and the timed credits, and less the unused time, so it may be negative.
     pub credits: i64,
     #[serde(skip_serializing_if = "is_default")]
     pub unused_time: Option<UnusedTime>,
@@ -133,6 +134,8 @@ pub struct Terms {
     #[serde(skip_serializing_if = "is_default")]
     pub allowances: Vec<AllowanceTerms>,
     #[serde(skip_serializing_if = "is_default")]
+    pub timed: Vec<TimedTerms>,
+    #[serde(skip_serializing_if = "is_default")]
     pub access: Access,
     #[serde(skip_serializing_if = "is_default")]
     pub customer_credit: i64,
@@ -141,6 +144,19 @@ pub struct Terms {
 }
 
 impl Terms {
+    /// Without those of the months to come.
+    pub fn credits_at_once(&self) -> i64 {
+        self.credits - self.timed.iter().filter(|it| it.starts_at.is_some()).map(|it| it.credits).sum::<i64>()
+    }
+
+    /// Adds credits that are given at once.
+    pub fn give(&mut self, credits: i64, expires_at: Option<i64>) {
+        self.credits += credits;
+        if credits > 0 && expires_at.is_some() {
+            self.timed.push(TimedTerms { credits, expires_at, ..TimedTerms::default() });
+        }
+    }
+
     /// What it grants before the unused time is taken off.
     pub fn gross_credits(&self) -> i64 {
         self.credits + self.unused_time.map_or(0, |unused| unused.credits)
@@ -165,11 +181,32 @@ pub struct AllowanceTerms {
     pub period_end: i64,
 }
 
+/// Credits that are given later, or that run out at a set time. Times are Unix seconds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct TimedTerms {
+    /// Negative for a later month's unused time.
+    pub credits: i64,
+    pub item_id: Option<String>,
+    pub starts_at: Option<i64>,
+    /// The end of its month, if it is an allowance.
+    pub period_end: Option<i64>,
+    pub expires_at: Option<i64>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Access {
     pub entitlements: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: Limits,
     pub licenses: Vec<LicenseGrant>,
+}
+
+impl Access {
+    /// Whether it gives anything that only a user can have.
+    pub fn needs_user(&self) -> bool {
+        !self.entitlements.is_empty() || !self.limits.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -5,9 +5,9 @@ use serde::Serialize;
 
 use crate::config::{Hook, OncePer, Target};
 use crate::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, Effect, REFUND_HOOK, Receipt, StripeWrite, Transport};
-use crate::notice::{self, OrderData, OrderNotice, USER_CHANGED, UserData};
-use crate::subscription::Subscription;
-use crate::{Config, EventId, Keys, OrderChange, OrderId};
+use crate::notice::{self, OrderData, OrderNotice, SUBSCRIPTION_CHANGED, USER_CHANGED, UserData};
+use crate::subscription::{Subscription, SubscriptionData};
+use crate::{Config, EventId, Keys, Kind, OrderChange, OrderId};
 
 /// What a notice is about. With the hook's name, it decides the notice's key.
 struct About<'a> {
@@ -70,7 +70,7 @@ impl<'a> Outbox<'a> {
             for hook in self.config.hooks_on(notice_type) {
                 self.tell(hook, &about, &data());
             }
-            if notice == OrderNotice::Fulfilled && self.config.email.is_some() {
+            if notice == OrderNotice::Fulfilled && order.kind != Kind::Gift && self.config.email.is_some() {
                 let deliverables = order.terms.iter().flat_map(|terms| terms.deliverables.clone()).collect();
                 let receipt = Receipt { to: order.email.clone(), order: data(), deliverables };
                 self.stage_json(EMAIL_HOOK, Transport::Email, &about, &receipt);
@@ -103,10 +103,21 @@ impl<'a> Outbox<'a> {
 
     pub fn user_changed(&mut self, user: &UserData, order_id: Option<&OrderId>) {
         // A restored backup may reach a version again by another road; the receiver must not take it for a repeat.
-        let revision = format!("{}:{}", user.version, user.entitlements.join(","));
+        let limits: String = user.limits.iter().map(|(name, limit)| format!(":{name}={limit}")).collect();
+        let revision = format!("{}:{}{limits}", user.version, user.entitlements.join(","));
         let about = About { subject: &user.id, revision, notice_type: USER_CHANGED, order_id };
         for hook in self.config.hooks_on(USER_CHANGED) {
             self.tell(hook, &about, user);
+        }
+    }
+
+    pub fn subscription_changed(&mut self, subscription: &SubscriptionData) {
+        for hook in self.config.hooks_on(SUBSCRIPTION_CHANGED) {
+            // All of it, for the same reason.
+            let revision = serde_json::to_string(subscription).expect("it has string keys");
+            let about =
+                About { subject: &subscription.id, revision, notice_type: SUBSCRIPTION_CHANGED, order_id: None };
+            self.tell(hook, &about, subscription);
         }
     }
 

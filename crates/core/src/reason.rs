@@ -51,6 +51,10 @@ codes! {
         NotOurs: "Its metadata does not match only_metadata";
         Unmatched: "No item matches the catalog, and unmatched = \"skip\"";
         Rejected: "A SQL hook rejected it" => "Refund it in Stripe, or replay it once it can be served";
+        InvalidCredits: "The metadata that credits_from names is not a whole number from 1 to 4294967295"
+            => "Correct it in Stripe and replay it, or serve it by hand and dismiss it";
+        EveryTooLong: "The product's `every` is longer than its price's interval"
+            => "Shorten or remove it, and restart a worker";
         TooManyLicenses: "It needs more than 10,000 licence keys" => "Serve it by hand and dismiss it";
         UnknownStatus: "Stripe gave a status that this version does not know"
             => "Check it in Stripe, and upgrade oncepaid or dismiss it";
@@ -107,6 +111,7 @@ codes! {
         Refunded: "Refunded in full";
         Disputed: "A dispute is open; winning it restores the order";
         DisputeLost: "The dispute ended with the buyer repaid";
+        GiftEnded: "The gift's time is over";
         Dismissed: "An operator dismissed it";
         SetupMode: "It saved a payment method and sold nothing";
         TestEvent: "A test event, and STRIPE_SECRET_KEY is a live key";

@@ -1,9 +1,10 @@
 //! A subscription as recorded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::order::{Access, Standing};
 use crate::statuses::SubscriptionStatus;
@@ -27,13 +28,42 @@ pub struct Subscription {
     pub served: bool,
     pub trial_granted: bool,
     pub billing: Billing,
-    /// When to read it again, since its access ends then unless more has been paid.
+    /// What the app was last told of it.
+    pub summary: Option<SubscriptionData>,
+    /// When to read it again: a month of credits begins then, or its access ends unless more has been paid.
     pub review_at: Option<DateTime<Utc>>,
     pub access: Access,
     pub standing: Option<Standing>,
     pub reason_code: Option<Code>,
     pub reason: Option<String>,
     pub held_under: Option<String>,
+}
+
+/// A subscription as the app sees it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SubscriptionData {
+    pub id: SubscriptionId,
+    pub user_id: Option<UserId>,
+    /// Stripe's, such as `trialing`, `active`, `past_due` or `canceled`. Null until it has been read.
+    #[schema(value_type = Option<String>)]
+    pub status: Option<SubscriptionStatus>,
+    /// Go by this, and not by the status.
+    pub has_access: bool,
+    /// Without a change of plan that is still unpaid.
+    pub items: Vec<SubscribedItem>,
+    pub current_period_end: Option<DateTime<Utc>>,
+    pub cancel_at: Option<DateTime<Utc>>,
+    pub trial_end: Option<DateTime<Utc>>,
+    /// Rises with every change.
+    pub version: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct SubscribedItem {
+    /// Its name in the catalog. Null if it matches no product.
+    pub product: Option<String>,
+    pub price_id: Option<String>,
+    pub quantity: i64,
 }
 
 /// What a subscription's invoices have shown. Times are Unix seconds.
@@ -53,6 +83,10 @@ pub struct Billing {
     pub disputes: BTreeMap<InvoiceId, Standing>,
     /// For each item, the start of the latest period whose credits have been granted.
     pub renewed: BTreeMap<String, i64>,
+    /// The starts of the months whose credits are still to come.
+    pub months: BTreeSet<i64>,
+    /// When the access ends unless more is paid.
+    pub access_until: Option<i64>,
 }
 
 impl Subscription {
@@ -65,9 +99,8 @@ impl Subscription {
         DateTime::from_timestamp(self.billing.paid_until?, 0)
     }
 
-    /// When the access ends unless more is paid. None until its invoices have been read.
     pub fn access_until(&self) -> Option<DateTime<Utc>> {
-        self.billing.paid_until.or(self.billing.due_at).and(self.review_at)
+        DateTime::from_timestamp(self.billing.access_until?, 0)
     }
 
     /// Whether reading the Checkout Session that began it could add anything.

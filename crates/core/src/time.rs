@@ -16,6 +16,14 @@ pub struct Period {
     pub until: Option<DateTime<Utc>>,
 }
 
+/// The day of the month on which a period that ends at `end` is anchored. The last day of a short month may stand for
+/// a later one, which the `hints` then show.
+pub fn anchor_day(end: i64, hints: impl IntoIterator<Item = i64>) -> u32 {
+    let Some(end) = DateTime::from_timestamp(end, 0) else { return 0 };
+    let hints = hints.into_iter().filter(|_| end.day() == u32::from(end.num_days_in_month()));
+    hints.filter_map(|hint| DateTime::from_timestamp(hint, 0)).map(|hint| hint.day()).fold(end.day(), u32::max)
+}
+
 /// How often a price bills.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Interval {
@@ -24,13 +32,27 @@ pub enum Interval {
 }
 
 impl Interval {
-    /// One interval on from a Unix time. A month that is too short ends on its last day.
     pub fn after(self, start: i64) -> Option<i64> {
+        self.step(start, 1, 0)
+    }
+
+    /// `count` intervals on from a Unix time, or back. A month ends on the day that `start` has, or on `anchor_day` if
+    /// that is later; and if it is too short, on its last day.
+    pub fn step(self, start: i64, count: i32, anchor_day: u32) -> Option<i64> {
+        let months = match self {
+            Self::Days(days) => return start.checked_add(i64::from(days) * i64::from(count) * DAY_SECS),
+            Self::Months(months) => Months::new(months.checked_mul(count.unsigned_abs())?),
+        };
+        let start = DateTime::from_timestamp(start, 0)?;
+        let end = if count < 0 { start.checked_sub_months(months) } else { start.checked_add_months(months) }?;
+        Some(end.with_day(anchor_day.clamp(end.day(), end.num_days_in_month().into()))?.timestamp())
+    }
+
+    /// For comparing intervals.
+    pub fn rough_days(self) -> u64 {
         match self {
-            Self::Days(days) => start.checked_add(i64::from(days) * DAY_SECS),
-            Self::Months(months) => {
-                Some(DateTime::from_timestamp(start, 0)?.checked_add_months(Months::new(months))?.timestamp())
-            }
+            Self::Days(days) => days.into(),
+            Self::Months(months) => 30 * u64::from(months),
         }
     }
 
@@ -77,5 +99,9 @@ mod tests {
     #[test]
     fn a_short_month_ends_on_its_last_day() {
         assert_eq!(Interval::Months(1).after(at("2027-01-31")), Some(at("2027-02-28")));
+        assert_eq!(Interval::Months(1).step(at("2027-01-31"), 2, 0), Some(at("2027-03-31")));
+        let day = anchor_day(at("2027-02-28"), [at("2026-08-31")]);
+        assert_eq!(Interval::Months(1).step(at("2027-02-28"), -2, day), Some(at("2026-12-31")));
+        assert_eq!(anchor_day(at("2027-02-15"), [at("2026-08-31")]), 15);
     }
 }

@@ -7,6 +7,7 @@ use actix_web::{
     http::{StatusCode, header},
     web,
 };
+use oncepaid_store::Objection;
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -24,7 +25,8 @@ pub struct Problem {
     /// The cause and the remedy, for people.
     #[schema(value_type = String)]
     detail: Cow<'static, str>,
-    /// The user's credits, on a 402.
+    /// On a 402 only.
+    #[schema(ignore)]
     #[serde(skip_serializing_if = "Option::is_none")]
     balance: Option<i64>,
     #[serde(skip)]
@@ -43,6 +45,28 @@ impl Problem {
 
     pub fn bad_request(code: &'static str, detail: impl Into<Cow<'static, str>>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, code, detail)
+    }
+
+    /// What a SQL function said of the request, in its own words.
+    pub fn of_objection(objection: Objection, detail: String) -> Self {
+        match objection {
+            Objection::Invalid { argument } => {
+                let code = match argument {
+                    "user_id" => "invalid_user_id",
+                    "key" => "invalid_idempotency_key",
+                    "amount" => "invalid_amount",
+                    "hold" => "invalid_hold",
+                    "product" => "unknown_product",
+                    "until" => "invalid_until",
+                    _ => "invalid_body",
+                };
+                Self::bad_request(code, detail)
+            }
+            Objection::NoSuchSpend => Self::new(StatusCode::NOT_FOUND, "no_such_spend", detail),
+            Objection::KeyReused => Self::new(StatusCode::CONFLICT, "key_reused", detail),
+            Objection::AlreadySettled => Self::new(StatusCode::CONFLICT, "already_settled", detail),
+            Objection::SpendClosed => Self::new(StatusCode::CONFLICT, "spend_closed", detail),
+        }
     }
 
     pub fn overloaded() -> Self {

@@ -62,6 +62,24 @@ const LICENSES: Invariant = Invariant {
     broken: "Licence keys are missing or have the wrong status",
     fix: CHANGED_BY_HAND,
 };
+const PLANS: Invariant = Invariant {
+    check: "limits",
+    holds: "Each user's limits and free plan follow from their live grants",
+    broken: "Limits or the free plan are wrong",
+    fix: CHANGED_BY_HAND,
+};
+const RETURNS: Invariant = Invariant {
+    check: "returns",
+    holds: "Each settled spend returned what it did not cost, once",
+    broken: "The returns do not match the settled spends",
+    fix: CHANGED_BY_HAND,
+};
+const TIMED: Invariant = Invariant {
+    check: "timed",
+    holds: "Each expiry, month and hold is due at its time",
+    broken: "Not due at its time",
+    fix: CHANGED_BY_HAND,
+};
 const STRANDED: Invariant = Invariant {
     check: "stranded",
     holds: "Each unpaid order and unsent delivery has a job",
@@ -100,6 +118,9 @@ impl Operator {
                 add(ENTITLEMENTS.judge(&audit::wrong_access(db).await?));
                 add(LICENSES.judge(&audit::wrong_licenses(db).await?));
                 add(UNENDING.judge(&audit::unending(db).await?));
+                add(PLANS.judge(&audit::wrong_plans(db).await?));
+                add(RETURNS.judge(&audit::wrong_returns(db).await?));
+                add(TIMED.judge(&audit::untimed(db).await?));
                 add(STRANDED.judge(&audit::stranded(db).await?));
                 add(STUCK.judge(&audit::overdue(db, STUCK_AFTER_MINUTES).await?));
                 // Visible and with a reason, so no promise is broken; but a buyer may be waiting.

@@ -21,6 +21,7 @@ use oncepaid_engine::settings::Planning;
 use oncepaid_queue::Broker;
 use oncepaid_store::Db;
 pub use outcomes::Outcomes;
+use rand::distr::{Alphanumeric, SampleString};
 pub use run::{Action, Dispatched, Prepared, Rate};
 pub use status::Status;
 pub use story::Story;
@@ -48,6 +49,18 @@ pub enum Refusal {
     NotFound(String),
     #[error("this has changed since the preview, so nothing was done. Check it again")]
     Stale,
+}
+
+/// Turns what a public SQL function objects to into a refusal.
+fn objected(error: oncepaid_store::Error) -> anyhow::Error {
+    match error.objection() {
+        Some((_, text)) => Refusal::Invalid(text.to_owned()).into(),
+        None => error.into(),
+    }
+}
+
+fn new_key() -> String {
+    Alphanumeric.sample_string(&mut rand::rng(), 24)
 }
 
 /// Trims a value that is going to be stored, and refuses one that is blank, too long or not plain text.

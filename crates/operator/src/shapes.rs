@@ -43,19 +43,24 @@ macro_rules! shapes {
 
 shapes! { it;
     type orders::Order {
-        id, status, reason_code, reason, needs_attention, dismissed, standing, user_id, email, currency, amount_total,
-        amount_refunded, items, metadata, terms, session_alias, invoice_id, payment_intent_id, charge_id, customer_id,
-        subscription_id, account, livemode, paid_at, fulfilled_at, created_at, updated_at,
+        id, kind, status, reason_code, reason, needs_attention, dismissed, standing, user_id, email, currency,
+        amount_total, amount_refunded, items, metadata, terms, session_alias, invoice_id, payment_intent_id, charge_id,
+        customer_id, subscription_id, account, livemode, paid_at, fulfilled_at, created_at, updated_at,
     }
     type subscriptions::Subscription {
         id, status, standing, access, reason_code, reason, user_id, customer_id, account, livemode, updated_at,
         paid_until = it.paid_until(), access_until = it.access_until(), has_unpaid_change = it.billing.has_unpaid_change,
+        items = it.summary.as_ref().map(|it| &it.items), cancel_at = it.summary.as_ref().and_then(|it| it.cancel_at),
     }
     type jobs::Job {
         id, state, lane, kind = it.subject.kind, subject = it.subject.id, source, account, livemode, event_id, run_at,
         failures, reason_code, reason, created_at,
     }
-    type grants::User { id, credits, version, entitlements }
+    type grants::User {
+        id, credits, version, entitlements, limits, has_free_plan, lots = Shown(&it.lots), holds = Shown(&it.holds),
+    }
+    type grants::Lot { order_id, credits, remaining, starts_at, ends_at }
+    type grants::Hold { key, amount, held_until }
     type grants::Entry { id, at, user_id, order_id, amount, kind, key, reason }
     type grants::License { key, status, entitlements, source_id, order_id, user_id, created_at }
     type history::Event { id, r#type = it.event_type, received_at, repeats, last_repeat_at, has_body }

@@ -1,54 +1,11 @@
-//! What the app API reads and writes.
+//! What the success page and licence checks read and write.
 
-use oncepaid_core::notice::UserGrants;
 use oncepaid_core::order::{Standing, Status};
 use oncepaid_core::{AccountId, OrderId};
 use serde::Deserialize;
 use sqlx::PgConnection;
 
-use crate::{Error, Result};
-
-/// One statement, so that the version belongs to what is returned with it.
-pub async fn user(connection: &mut PgConnection, id: &str) -> Result<UserGrants> {
-    let found = rows!(
-        connection,
-        "select $1::text as id, coalesce(u.balance, 0) as credits, coalesce(u.version, 0) as version,
-                array(select entitlement from oncepaid.entitlements where user_id = $1 order by 1) as entitlements,
-                array(select json_build_object('key', key, 'status', status, 'order_id', order_id)
-                      from oncepaid.license_keys where user_id = $1 order by created_at desc, key limit 1000) as licenses
-         from (select) one left join oncepaid.users u on u.id = $1",
-        id,
-    );
-    Ok(found?.remove(0))
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spend {
-    /// Now, or earlier under the same key.
-    Spent {
-        balance: i64,
-    },
-    Short {
-        balance: i64,
-    },
-    /// The key was used with another amount.
-    KeyReused,
-}
-
-pub async fn spend(connection: &mut PgConnection, user_id: &str, amount: i64, key: &str) -> Result<Spend> {
-    let spending = sqlx::query!(
-        r#"select spent as "spent!", balance as "balance!" from oncepaid.spend_credits($1, $2, $3)"#,
-        user_id,
-        amount,
-        key,
-    );
-    match spending.fetch_one(connection).await.map_err(Error::from) {
-        Ok(row) if row.spent => Ok(Spend::Spent { balance: row.balance }),
-        Ok(row) => Ok(Spend::Short { balance: row.balance }),
-        Err(error) if error.has_sqlstate("OPKEY") => Ok(Spend::KeyReused),
-        Err(error) => Err(error),
-    }
-}
+use crate::Result;
 
 #[derive(Debug, Deserialize)]
 pub struct LicenseStanding {

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use sqlx::postgres::PgDatabaseError;
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 #[derive(Debug, thiserror::Error)]
@@ -18,6 +20,18 @@ pub enum Error {
     Setup(String),
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Objection<'a> {
+    Invalid {
+        argument: &'a str,
+    },
+    KeyReused,
+    NoSuchSpend,
+    AlreadySettled,
+    /// It was settled at nothing, or its hold ran out.
+    SpendClosed,
+}
+
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
         Self::Sql(error)
@@ -29,6 +43,20 @@ impl Error {
     pub fn refusal(&self) -> Option<(String, &str)> {
         let Self::Sql(sqlx::Error::Database(error)) = self else { return None };
         Some((error.code()?.into_owned(), error.message()))
+    }
+
+    /// Why one of our public functions turned the call down, if it did, and its sentence for people.
+    pub fn objection(&self) -> Option<(Objection<'_>, &str)> {
+        let Self::Sql(sqlx::Error::Database(error)) = self else { return None };
+        let objection = match &*error.code()? {
+            "22023" => Objection::Invalid { argument: error.try_downcast_ref::<PgDatabaseError>()?.column()? },
+            "OPKEY" => Objection::KeyReused,
+            "OPNIL" => Objection::NoSuchSpend,
+            "OPSET" => Objection::AlreadySettled,
+            "OPEND" => Objection::SpendClosed,
+            _ => return None,
+        };
+        Some((objection, error.message()))
     }
 
     pub fn has_sqlstate(&self, state: &str) -> bool {

@@ -1,6 +1,7 @@
 //! Which workers are alive, and whose config the fleet plans by.
 
 use oncepaid_core::Lane;
+use oncepaid_core::config::Free;
 use oncepaid_core::mode::Served;
 use sqlx::PgConnection;
 
@@ -12,6 +13,9 @@ pub struct Member {
     pub name: String,
     pub version: &'static str,
     pub config_digest: String,
+    /// What the SQL functions need to know of its config.
+    pub giftable: Vec<String>,
+    pub free_plan: Option<Free>,
 }
 
 #[derive(Debug)]
@@ -47,11 +51,13 @@ pub async fn heartbeat(connection: &mut PgConnection, worker: &Member) -> Result
 }
 
 /// Makes the worker's config the fleet's, unless that has changed since it was `seen`. Jobs that were held for the
-/// wrong key run again.
+/// wrong key run again, and a new free plan starts on its way to every user.
 pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fleet) -> Result<bool> {
     let taken = sqlx::query_scalar!(
         r#"with changed as (
-               update oncepaid.installation set plans_by = $1
+               update oncepaid.installation
+               set plans_by = $1, giftable = $6, free_plan = $7::text::jsonb,
+                   free_plan_up_to = case when free_plan is distinct from $7::text::jsonb then '' else free_plan_up_to end
                where only_row and (plans_by = $1 or plans_by is not distinct from $2 and (served_test, served_live) = ($3, $4))
                returning 1
            ), woken as (
@@ -65,6 +71,8 @@ pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fl
         seen.served.test,
         seen.served.live,
         &Lane::FIXED.map(String::from),
+        &worker.giftable,
+        worker.free_plan.as_ref().map(crate::rows::json),
     );
     Ok(taken.fetch_one(connection).await?)
 }

@@ -3,12 +3,14 @@
 #[macro_use]
 mod rows;
 
+pub mod accounts;
 pub mod api;
 pub mod budget;
 mod bundles;
 pub mod claims;
 mod db;
 pub mod deliveries;
+pub mod due;
 mod error;
 pub mod events;
 pub mod fleet;
@@ -27,5 +29,5 @@ pub mod wallets;
 pub mod writing;
 
 pub use db::{Db, Purpose};
-pub use error::{Error, Result};
+pub use error::{Error, Objection, Result};
 pub use sqlx::PgConnection;

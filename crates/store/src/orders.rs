@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use oncepaid_core::facts::Facts;
 use oncepaid_core::mode::Served;
-use oncepaid_core::notice::{OrderData, UserData};
+use oncepaid_core::notice::OrderData;
 use oncepaid_core::order::{Order, Status};
 use oncepaid_core::subscription::Subscription;
 use oncepaid_core::wallet::Wallet;
@@ -34,7 +34,7 @@ pub async fn recorded(
                       as "lookup_keys: Json<BTreeMap<String, String>>",
                   array(select t.user_id from oncepaid.trials t where is_billed and t.user_id = any(array[
                       found.order ->> 'user_id', subscription ->> 'user_id', likely_user, linked_user])) as "had_trial!",
-                  cutover, served_test, served_live
+                  cutover, served_test, served_live, (select now from oncepaid.clock) as "now!"
            from oncepaid.installation, (
                select coalesce((select to_json(o) from oncepaid.order_records o where o.invoice_id = wanted.invoice_id),
                                (select to_json(o) from oncepaid.order_records o where o.id = wanted.order_id)) as order,
@@ -69,6 +69,7 @@ pub async fn recorded(
             lookup_keys: row.lookup_keys.map_or_default(|json| json.0),
             had_trial: row.had_trial.into_iter().map(UserId::from).collect(),
             cutover: row.cutover,
+            now: row.now,
             served: Served { test: row.served_test, live: row.served_live },
         });
     }
@@ -107,17 +108,14 @@ pub async fn data(connection: &mut PgConnection, id: &str) -> Result<Option<Orde
         r#"select to_json(o) as "order!: Json<Order>",
                   (select to_json(s) from oncepaid.subscription_records s where s.id = o.subscription_id)
                       as "subscription: Json<Subscription>",
-                  (select version from oncepaid.users where id = o.user_id) as version,
-                  array(select entitlement from oncepaid.entitlements where user_id = o.user_id order by 1)
-                      as "entitlements!"
+                  (select to_json(w) from oncepaid.wallet_states w where id = o.user_id) as "wallet: Json<Wallet>"
            from oncepaid.order_records o where id = $1"#,
         id,
     )
     .fetch_optional(connection)
     .await?;
     Ok(row.map(|row| {
-        let (version, entitlements) = (row.version.unwrap_or(0), row.entitlements);
-        let user = row.order.user_id.clone().map(|id| UserData { id, version, entitlements });
+        let user = row.order.user_id.as_ref().map(|id| row.wallet.unwrap_or_default().data(id));
         OrderData::new(row.order.0, row.subscription.as_deref(), user)
     }))
 }

@@ -11,7 +11,7 @@ use crate::Result;
 use crate::rows::column;
 
 /// A user with no row has an empty wallet. One who is in `reached` comes with all their open lots and those of the
-/// origin there; the others with only their open allowances.
+/// origin there; the others with only those that time can change.
 pub async fn read(
     connection: &mut PgConnection,
     user_ids: &BTreeSet<&str>,

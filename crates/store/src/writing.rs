@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use chrono::{DateTime, Utc};
 use oncepaid_core::effect::Effect;
 use oncepaid_core::order::{License, Order};
 use oncepaid_core::subscription::Subscription;
-use oncepaid_core::wallet::{Entry, Lot};
+use oncepaid_core::wallet::{Entry, Lot, UserPlan};
 use oncepaid_core::{Changes, CustomerId, NewJob, OrderId, UserId, Wallets};
 use serde::Serialize;
 use sqlx::PgConnection;
@@ -59,6 +60,9 @@ struct UserRow<'a> {
     balance: i64,
     version: i64,
     lots_made: i32,
+    added_at: DateTime<Utc>,
+    due_at: Option<DateTime<Utc>>,
+    plan: &'a UserPlan,
 }
 
 #[derive(Serialize)]
@@ -108,6 +112,9 @@ impl<'a> Batch<'a> {
             balance: wallet.balance,
             version: wallet.version,
             lots_made: wallet.lots_made,
+            added_at: wallet.added_at.unwrap_or_else(Utc::now),
+            due_at: wallet.due_at,
+            plan: &wallet.plan,
         });
         let access = wallets.access.iter().map(|(grant, &live)| AccessRow {
             user_id: &grant.user_id,

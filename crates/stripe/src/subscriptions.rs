@@ -19,6 +19,10 @@ pub(crate) struct Subscription {
     status: SubscriptionStatus,
     created: i64,
     livemode: bool,
+    billing_cycle_anchor: Option<i64>,
+    cancel_at: Option<i64>,
+    cancel_at_period_end: Option<bool>,
+    ended_at: Option<i64>,
     trial_start: Option<i64>,
     trial_end: Option<i64>,
     latest_invoice: Option<Expandable<Invoice>>,
@@ -32,11 +36,15 @@ impl Subscription {
     pub fn into_facts(self) -> (SubscriptionFacts, Option<Invoice>) {
         let offer = self.items.data.iter().filter_map(|item| item.current_trial).max_by_key(|trial| trial.end_date);
         let offer = offer.filter(|offer| Some(offer.end_date) > self.trial_end);
+        let period_end = self.items.data.iter().filter_map(|item| item.current_period_end).min();
         let facts = SubscriptionFacts {
             id: self.id,
             status: self.status,
             created: self.created,
             livemode: self.livemode,
+            billing_anchor: self.billing_cycle_anchor,
+            cancel_at: self.cancel_at.or(period_end.filter(|_| self.cancel_at_period_end == Some(true))),
+            ended_at: self.ended_at,
             trial_start: offer.map(|offer| offer.start_date).or(self.trial_start),
             trial_end: offer.map(|offer| offer.end_date).or(self.trial_end),
             latest_invoice_id: self.latest_invoice.as_ref().map(|it| it.id(|invoice| &invoice.id).into()),

@@ -111,7 +111,7 @@ pub(crate) struct Item {
     amount_total: Option<i64>,
     metadata: Option<Metadata>,
     current_period_start: Option<i64>,
-    current_period_end: Option<i64>,
+    pub current_period_end: Option<i64>,
     pub current_trial: Option<Trial>,
 }
 

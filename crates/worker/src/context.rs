@@ -100,7 +100,7 @@ impl Context {
         let hook_time: Duration = sql_hooks.iter().map(|(hook, _)| hook.timeout).sum();
         let writing_db = pool(5)?.within(WRITE_DEADLINE + hook_time);
         Ok(Self {
-            membership: Membership::new(&rules.digest, stripe.is_live()),
+            membership: Membership::new(&rules, stripe.is_live()),
             register: Register::start(pool(2)?),
             chore_db: Db::new(&settings.database.database_url, "oncepaid-worker", Purpose::Operator, 1)?
                 .within(CHORE_DEADLINE),

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
+use oncepaid_core::Rules;
 use oncepaid_core::mode::WrongMode;
 use oncepaid_service::Throttle;
 use oncepaid_store::Db;
@@ -30,12 +31,14 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn new(config_digest: &str, key_is_live: bool) -> Self {
+    pub fn new(rules: &Rules, key_is_live: bool) -> Self {
         let member = Member {
             id: rand::random(),
             name: format!("{}:{}", std::env::var("HOSTNAME").as_deref().unwrap_or("pid"), std::process::id()),
             version: env!("CARGO_PKG_VERSION"),
-            config_digest: config_digest.to_owned(),
+            config_digest: rules.digest.clone(),
+            giftable: rules.config.giftable().map(|product| product.name().to_owned()).collect(),
+            free_plan: rules.config.free.clone(),
         };
         Self { member, key_is_live, leads: watch::Sender::new(None) }
     }

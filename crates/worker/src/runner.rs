@@ -46,6 +46,8 @@ impl Policy {
                 (32, if affordable < 10 { 1 } else { affordable }, Some(Urgency::Backfill), Urgency::Claimed)
             }
             Lane::Events => (128, 64, None, Urgency::Claimed),
+            // One batch at a time, and a short one, so that a buyer finds a connection and waits little for their own row.
+            Lane::Clock => (128, 128, None, Urgency::Backfill),
             // Each email is a connection, and mail servers allow a client only a few.
             Lane::Effect(hook) if hook == EMAIL_HOOK => (8, 8, None, Urgency::Effect),
             Lane::Effect(_) => (32, 32, None, Urgency::Effect),

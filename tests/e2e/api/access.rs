@@ -71,10 +71,10 @@ async fn the_openapi_document_describes_the_routes_as_they_answer() {
     let system = System::builder().workers(0).start().await;
     let (_, document) = system.get("/v1/openapi.json").await;
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 4);
+    assert_eq!(paths.len(), 8);
     for (path, operations) in paths {
         let method = operations.as_object().unwrap().keys().next().unwrap().to_uppercase().parse().unwrap();
-        let (_, answer) = send(system.api(method, &path.replace("{id}", "x"))).await;
+        let (_, answer) = send(system.api(method, &path.replace(['{', '}'], ""))).await;
         assert!(answer["code"] != "no_such_route" && answer["code"] != "wrong_method", "{path}: {answer}");
     }
 
@@ -85,4 +85,10 @@ async fn the_openapi_document_describes_the_routes_as_they_answer() {
     }
     let (_, user) = system.get("/v1/users/u_1").await;
     assert!(user.as_object().unwrap().keys().eq(schemas["UserGrants"]["properties"].as_object().unwrap().keys()));
+    assert_eq!(
+        schemas["OrderData"]["required"].as_array().unwrap().len(),
+        schemas["OrderData"]["properties"].as_object().unwrap().len()
+    );
+    assert_eq!(schemas["SpendRequest"]["required"], serde_json::json!(["amount"]));
+    assert_eq!(schemas["SubscriptionData"]["properties"]["cancel_at"]["format"], "date-time");
 }

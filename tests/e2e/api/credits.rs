@@ -28,10 +28,15 @@ async fn a_user_of_any_name_has_what_they_bought_and_a_stranger_has_nothing() {
     let key = system.db.value("select key from oncepaid.licenses").await;
     let licenses = json!([{"key": key, "status": "active", "order_id": sale.id}]);
     let version = system.db.value("select version from oncepaid.credit_balances").await;
-    let user =
-        json!({"id": user_id, "credits": 100, "entitlements": ["pro"], "licenses": licenses, "version": version});
+    let user = json!({
+        "id": user_id, "credits": 100, "entitlements": ["pro"], "licenses": licenses, "version": version,
+        "customer_id": null, "limits": {}, "expiring": [], "subscriptions": [],
+    });
     assert_eq!(system.get("/v1/users/auth0%7Czo%C3%AB%2F1%20+%25").await, (200, user));
-    let stranger = json!({"id": "u_2", "credits": 0, "entitlements": [], "licenses": [], "version": 0});
+    let stranger = json!({
+        "id": "u_2", "credits": 0, "entitlements": [], "licenses": [], "version": 0,
+        "customer_id": null, "limits": {}, "expiring": [], "subscriptions": [],
+    });
     assert_eq!(system.get("/v1/users/u_2").await, (200, stranger));
     assert_eq!(system.get("/v1/users/a%00b").await.0, 400);
 }
@@ -54,7 +59,7 @@ async fn racing_spends_neither_repeat_nor_overdraw() {
 #[tokio::test]
 async fn a_spend_that_was_short_can_be_tried_again_under_its_key() {
     let system = with_100_credits().await;
-    assert_eq!(spend(&system, "k", json!({"amount": i64::MAX})).await.0, 402);
+    assert_eq!(spend(&system, "k", json!({"amount": 999_999_999_999_999_i64})).await.0, 402);
     assert_eq!(spend(&system, "k", json!({"amount": 150})).await.0, 402);
     system.db.execute("select oncepaid.adjust_credits('u_1', 50, 'more', 'top-up')").await;
     assert_eq!(spend(&system, "k", json!({"amount": 150})).await, (200, json!({"spent": true, "balance": 0})));

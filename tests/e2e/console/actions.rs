@@ -92,3 +92,20 @@ async fn a_replay_form_left_open_does_not_undo_a_dismissal() {
 
     assert_mentions(&console.submit(&replay, &[]).await, &["1 fulfilled"]);
 }
+
+#[tokio::test]
+async fn a_product_is_given_once_and_the_users_page_shows_lots_holds_and_limits() {
+    let system =
+        System::start(&format!("{PACK}name = 'pack'\nexpires_after = '30d'\nlimits = {{ projects = 7 }}")).await;
+    let console = Console::open(&system, &[]).await;
+    let form = console.form("/give?id=ann&product=pack&until=2d", &[("note", "a prize")]).await;
+    for request in [form.try_clone().unwrap(), form] {
+        console.follow(request.send().await.unwrap()).await;
+    }
+    system.until_idle().await;
+    system.db.execute("select oncepaid.spend_credits('ann', 30, '<job>', hold => '1 hour')").await;
+
+    let page = console.page("/user?id=ann").await;
+    assert_mentions(&page, &[r#"70 <span class="muted">of 100"#, "&lt;job&gt;", "unless settled", "Limit: projects"]);
+    assert_eq!(system.db.count("oncepaid.orders").await, 1);
+}

@@ -11,11 +11,12 @@ use super::blocks;
 const PAGE: &str = include_str!("../../../docs/recipes/nextjs-supabase.md");
 const ANN: &str = "00000000-0000-4000-8000-00000000000a";
 const BOB: &str = "00000000-0000-4000-8000-00000000000b";
+const CY: &str = "00000000-0000-4000-8000-00000000000c";
 const DENIED: &str = "42501";
 
 /// Roles belong to the whole server, so another test may be making them too.
 const ROLES: &str = "do $$ declare definition text; begin
-    foreach definition in array array['anon', 'authenticated', 'app', 'project login password ''project'''] loop
+    foreach definition in array array['anon', 'authenticated', 'service_role', 'app', 'project login password ''project'''] loop
         begin
             execute 'create role ' || definition;
         exception when duplicate_object or unique_violation then null;
@@ -97,9 +98,11 @@ async fn the_recipe_keeps_the_plan_and_lets_each_role_reach_only_its_share() {
     system.start_worker(&[]).await;
     let (ann, bob, anon, app) = (("authenticated", ANN), ("authenticated", BOB), ("anon", ""), ("app", ""));
     let ask = async |who, sql: &str| query(&system, who, sql).await;
+    as_owner(&system, &format!("insert into profiles values ('{CY}')")).await;
+    until("all three have the free plan", async || system.db.count("oncepaid.limits").await == 3).await;
 
     // The success page comes before any webhook.
-    system.stripe.price(Price::monthly("price_pro", 2000).lookup_key("pro_monthly"));
+    system.stripe.price(Price::yearly("price_pro", 20_000).lookup_key("pro_yearly"));
     system.stripe.price(Price::one_time("price_pack", 500).lookup_key("credits_100"));
     let plan = system.stripe.checkout(Checkout::subscription("price_pro").user(ANN));
     let (status, order) = system.post(&format!("/v1/checkout-sessions/{}/fulfill", plan.id), &json!({})).await;
@@ -108,35 +111,43 @@ async fn the_recipe_keeps_the_plan_and_lets_each_role_reach_only_its_share() {
     let pack = system.buy(Checkout::of("price_pack").user(BOB)).await;
     system.wait_for_status(&pack.id, "fulfilled").await;
 
-    let account = "select * from my_account()";
-    assert_eq!(ask(ann, account).await, Ok(json!({"credits": 500, "entitlements": ["pro"]})));
-    assert_eq!(ask(bob, account).await, Ok(json!({"credits": 100, "entitlements": []})));
-    let spend = "select * from spend_my_credits(200, 'job_1')";
-    for _repeat in 0..2 {
-        assert_eq!(ask(ann, spend).await, Ok(json!({"spent": true, "balance": 300})));
-    }
-    assert_eq!(ask(bob, spend).await, Ok(json!({"spent": false, "balance": 100})));
-    assert!(ask(bob, "select spend_my_credits(-5, 'gift')").await.is_err());
-    assert!(ask(("authenticated", ""), spend).await.is_err());
+    let account = "select credits, entitlements, limits, renews_at > now() + '360 days' as renews from my_account()";
+    let anns = json!({"credits": 510, "entitlements": ["pro"], "limits": {"projects": 50}, "renews": true});
+    assert_eq!(ask(ann, account).await, Ok(anns));
+    let bobs = json!({"credits": 110, "entitlements": [], "limits": {"projects": 3}, "renews": null});
+    assert_eq!(ask(bob, account).await, Ok(bobs));
+
+    let (cy, start) = (("authenticated", CY), "select * from start_render()");
+    let render = ask(cy, start).await.unwrap();
+    assert_eq!(ask(cy, start).await, Err("PT402".into()));
+    assert_eq!(system.db.count("renders").await, 1);
+    let finish = format!("select finish_render('{}', 4) as balance", render["id"].as_str().unwrap());
+    assert_eq!(ask(("service_role", ""), &finish).await, Ok(json!({"balance": 6})));
+    assert!(ask(("authenticated", ""), start).await.is_err());
     assert_eq!(ask(bob, "update profiles set display_name = 'Bob' returning plan").await, Ok(json!({"plan": "free"})));
 
     let spend_anns = format!("select * from oncepaid.spend_credits('{ANN}', 50, 'job_1')");
-    assert_eq!(ask(app, &spend_anns).await, Ok(json!({"spent": true, "balance": 250})));
+    assert_eq!(ask(app, &spend_anns).await, Ok(json!({"spent": true, "balance": 460})));
     let joined = "select balance, entitlement from oncepaid.credit_balances join oncepaid.entitlements using (user_id)";
-    assert_eq!(ask(app, joined).await, Ok(json!({"balance": 250, "entitlement": "pro"})));
+    assert_eq!(ask(app, joined).await, Ok(json!({"balance": 460, "entitlement": "pro"})));
 
     for (who, sql) in [
         (anon, account),
-        (anon, spend),
+        (anon, start),
+        (cy, &finish),
         (bob, joined),
         (bob, &spend_anns),
         (bob, "update profiles set plan = 'pro' returning plan"),
         (app, "select * from oncepaid.orders"),
         (app, "select oncepaid.adjust_credits('u', 5, 'gift', 'why not')"),
-        (app, "update oncepaid.credit_balances set balance = 1000 returning balance"),
+        (app, "update oncepaid.users set balance = 1000 returning balance"),
     ] {
         assert_eq!(ask(who, sql).await, Err(DENIED.into()), "{who:?}: {sql}");
     }
+
+    system.move_clock_to(system.stripe.now() + 32 * 86_400).await;
+    system.until_caught_up().await;
+    assert_eq!((system.balance(ANN).await, system.balance(CY).await), (960, 10));
 
     system.deliver(&system.stripe.cancel(plan.subscription_id()).events).await;
     until("the plan ends", async || system.db.count("profiles where plan = 'pro'").await == 0).await;

@@ -25,7 +25,7 @@ async fn init_writes_files_that_a_worker_accepts_and_overwrites_nothing() {
     let examples = uncommented.collect::<Vec<_>>().join("\n");
     system.write_config(&examples);
     let report = json(&system, 3, &["doctor"]).await;
-    assert_mentions(&report.to_string(), &["products: 2, hooks: 2"]);
+    assert_mentions(&report.to_string(), &["products: 3, hooks: 2"]);
 
     assert_eq!(json(&system, 0, &["init"]).await["kept"].as_array().unwrap().len(), 2);
     assert_eq!(fs::read_to_string(&config).unwrap(), examples);

@@ -94,6 +94,18 @@ async fn every_public_view_reads_the_same() {
 }
 
 #[tokio::test]
+async fn a_role_that_could_spend_still_can() {
+    let system = Upgrade::prepare(CATALOG).await.system;
+    let allow =
+        "grant usage on schema oncepaid to pg_monitor; grant execute on function oncepaid.spend_credits to pg_monitor";
+    system.db.execute(allow).await;
+    system.cli(&["migrate"]).await.success();
+    let before = system.balance("ann").await;
+    system.db.execute("begin; set local role pg_monitor; select oncepaid.spend_credits('ann', 3, 'new'); commit").await;
+    assert_eq!(system.balance("ann").await, before - 3);
+}
+
+#[tokio::test]
 async fn unfinished_work_goes_on_and_nobody_loses_access_for_a_moment() {
     let mut upgrade = Upgrade::prepare(&format!("{CATALOG}[[product]]\nprice = 'price_new'\ncredits = 7")).await;
     let (db, keys) = (&upgrade.system.db, "select key from oncepaid.licenses order by 1");

@@ -42,7 +42,7 @@ async fn the_hook_gets_the_documented_json_and_sees_the_grant() {
         "items": [{"price_id": "price_pack", "product_id": "prod_pack", "lookup_key": null, "description": "Pack",
                    "quantity": 1, "amount_total": 1000, "metadata": {}}],
         "credits_granted": 100, "entitlements": ["pro"], "licenses": [{"key": key, "status": "active"}],
-        "user": {"id": "u_1", "version": 1, "entitlements": ["pro"]},
+        "user": {"id": "u_1", "version": 1, "entitlements": ["pro"], "limits": {}},
     });
     assert_eq!(told[0]["data"], expected);
 }

@@ -28,7 +28,7 @@ async fn a_spend_between_a_workers_read_and_its_write_is_kept() {
         system.until_idle().await;
         assert_eq!((system.balance(user).await, system.credit_entries(&sale.id).await), (balance, vec![100]));
         let told = app.calls().pop().unwrap().json();
-        assert_eq!(told["data"], json!({"id": user, "version": version, "entitlements": ["pro"]}));
+        assert_eq!(told["data"], json!({"id": user, "version": version, "entitlements": ["pro"], "limits": {}}));
     }
     assert_eq!(app.calls().len(), 2, "the write that was given up told nobody");
     assert_eq!(system.db.count("oncepaid.attempts where outcome <> 'done'").await, 0);

@@ -20,7 +20,7 @@ pub struct Args {
     /// Jobs that wait for a person
     #[arg(long)]
     held: bool,
-    /// Only this lane: buyer, probe, sessions, payments, events, backfill or effect:HOOK
+    /// Only this lane: buyer, probe, sessions, payments, events, backfill, clock or effect:HOOK
     #[arg(long, value_parser = |name: &str| Lane::try_from(name.to_owned()))]
     lane: Option<Lane>,
     /// Only jobs with this reason code

@@ -8,6 +8,7 @@ mod completions;
 mod console;
 mod dismiss;
 mod doctor;
+mod give;
 mod go_live;
 mod history;
 mod import;
@@ -55,6 +56,8 @@ pub enum Command {
     Dismiss(dismiss::Args),
     /// Give or take a user's credits
     Adjust(adjust::Args),
+    /// Give a user a product without a payment
+    Give(give::Args),
     /// List what operators have done, newest first
     History(history::Args),
     /// Check the data: one grant an order, balances equal to the ledger, nothing stuck
@@ -85,6 +88,7 @@ impl Command {
             Self::Redeliver(args) => redeliver::run(args, output).await,
             Self::Dismiss(args) => dismiss::run(args, output).await,
             Self::Adjust(args) => adjust::run(args, output).await,
+            Self::Give(args) => give::run(args, output).await,
             Self::History(args) => history::run(args, output).await,
             Self::Audit(args) => audit::run(args, output).await,
             Self::Doctor(args) => doctor::run(args, output).await,

@@ -4,6 +4,7 @@ use anyhow::Result;
 use oncepaid_core::order::Item;
 use oncepaid_operator::shapes::Shown;
 use oncepaid_operator::{Refusal, Story};
+use oncepaid_store::operator::grants::User;
 use oncepaid_store::operator::orders::Order;
 
 use super::orders::{amount, order_table};
@@ -46,14 +47,16 @@ fn describe(text: &mut Text, story: &Story) {
         [order] => describe_order(text, order),
         orders => order_table(text.section(if story.more_orders { "Latest orders" } else { "Orders" }), orders),
     }
-    for user in &story.users {
-        text.section(format_args!("User {}", user.id))
-            .fields([("Credits", user.credits.to_string()), ("Entitlements", user.entitlements.join(", "))]);
-    }
+    story.users.iter().for_each(|user| describe_user(text, user));
     for subscription in &story.subscriptions {
+        let items = subscription.summary.iter().flat_map(|summary| &summary.items);
+        let items =
+            items.map(|it| format!("{} x {}", it.quantity, shown(&it.product.as_ref().or(it.price_id.as_ref()))));
         text.section(format_args!("Subscription {}", subscription.id)).fields([
             ("At Stripe", shown(&subscription.status)),
             ("Access", subscription.standing.map_or("none", Into::into).to_owned()),
+            ("Plan", items.collect::<Vec<_>>().join(", ")),
+            ("Cancels at", shown(&subscription.summary.as_ref().and_then(|it| it.cancel_at).map(stamp))),
             ("Paid until", subscription.paid_until().map_or_default(stamp)),
             ("Ends unless paid", subscription.access_until().map_or_default(stamp)),
             ("Held", subscription.reason.clone().unwrap_or_default()),
@@ -80,6 +83,25 @@ fn describe(text: &mut Text, story: &Story) {
             text.line(format_args!("   {command}"));
         }
     }
+}
+
+fn describe_user(text: &mut Text, user: &User) {
+    let limits: Vec<String> = user.limits.iter().map(|(name, limit)| format!("{name} {limit}")).collect();
+    text.section(format_args!("User {}{}", user.id, if user.has_free_plan { ", on the free plan" } else { "" }))
+        .fields([
+            ("Credits", user.credits.to_string()),
+            ("Entitlements", user.entitlements.join(", ")),
+            ("Limits", limits.join(", ")),
+        ]);
+    let lots = user.lots.iter().map(|lot| {
+        let source =
+            lot.order_id.as_deref().unwrap_or(if lot.ends_at.is_some() { "the free plan" } else { "an adjustment" });
+        let [starts, ends] = [lot.starts_at, lot.ends_at].map(|time| shown(&time.map(stamp)));
+        [format!("{} of {}", lot.remaining, lot.credits), starts, ends, source.to_owned()]
+    });
+    text.table(["lot", "starts", "ends", "from"], lots);
+    let holds = user.holds.iter().map(|hold| [hold.amount.to_string(), stamp(hold.held_until), hold.key.clone()]);
+    text.table(["on hold", "until", "key"], holds);
 }
 
 fn describe_order(text: &mut Text, order: &Order) {

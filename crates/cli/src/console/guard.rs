@@ -83,7 +83,7 @@ impl Guard {
 
     pub fn allow_actions(&self) -> Result<(), Failure> {
         if self.read_only {
-            let remedy = "Start it without `--read-only` to replay, redeliver, dismiss or adjust.";
+            let remedy = "Start it without `--read-only` to replay, redeliver, dismiss, adjust or give.";
             return Err(Failure::new(StatusCode::FORBIDDEN, "This console is read-only", remedy));
         }
         Ok(())

@@ -37,6 +37,13 @@ pub fn parse(text: &str) -> Result<DateTime<Utc>, String> {
     })
 }
 
+/// The same for a time to come, where a length counts forward.
+pub fn parse_ahead(text: &str) -> Result<DateTime<Utc>, String> {
+    let length = humantime::parse_duration(text.trim()).ok().and_then(|length| TimeDelta::from_std(length).ok());
+    let time = length.map_or_else(|| parse(text).ok(), |length| Utc::now().checked_add_signed(length));
+    time.ok_or_else(|| "expected a date (2030-01-31), a time (2030-01-31T10:00:00Z) or a length (30d)".to_owned())
+}
+
 fn parse_at(text: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     if text == "now" {
         return Some(now);

@@ -1,21 +1,35 @@
 //! `[[product]]`: which items grant what.
 
-use serde::{Deserialize, Deserializer};
+use std::collections::BTreeSet;
+use std::time::Duration;
 
-use crate::Metadata;
+use serde::{Deserialize, Deserializer, Serialize};
+
 use crate::facts::Price;
+use crate::order::Access;
+use crate::time::Interval;
+use crate::{Limits, Metadata};
+
+const LONGEST_LIFE: Duration = Duration::from_hours(100 * 366 * 24);
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Product {
+    pub name: Option<String>,
     pub price: Option<String>,
     pub lookup_key: Option<String>,
     pub product: Option<String>,
     pub metadata: Metadata,
     pub credits: u32,
+    /// `metadata.KEY`, in place of `credits`.
+    pub credits_from: Option<String>,
+    pub every: Option<Every>,
+    #[serde(with = "humantime_serde")]
+    pub expires_after: Option<Duration>,
     pub trial_credits: u32,
     pub rollover: Option<bool>,
     pub entitlements: Vec<String>,
+    pub limits: Limits,
     pub license: Option<LicenseTerms>,
     /// In the smallest unit of the order's currency.
     pub customer_credit: u32,
@@ -29,7 +43,80 @@ pub struct LicenseTerms {
     pub prefix: String,
 }
 
+names! {
+    /// How often a product's credits are given within its paid time.
+    Every { Week, Month, Year }
+}
+
+impl Every {
+    pub fn interval(self) -> Interval {
+        match self {
+            Self::Week => Interval::Days(7),
+            Self::Month => Interval::Months(1),
+            Self::Year => Interval::Months(12),
+        }
+    }
+
+    /// Whether a price that bills so often has room for it. A one-time price has none.
+    pub fn fits(self, billed: Option<Interval>) -> bool {
+        billed.is_some_and(|billed| self.interval().rough_days() <= billed.rough_days())
+    }
+}
+
+/// `[free]`: what a known user has while no subscription gives them access.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Free {
+    /// Each month.
+    pub credits: u32,
+    pub entitlements: BTreeSet<String>,
+    pub limits: Limits,
+}
+
+impl Access {
+    /// Takes in a product's entitlements and limits.
+    pub fn include(&mut self, product: &Product) {
+        self.entitlements.extend(product.entitlements.iter().cloned());
+        for (name, &limit) in &product.limits {
+            let highest = self.limits.entry(name.clone()).or_insert(limit);
+            *highest = limit.max(*highest);
+        }
+    }
+}
+
+impl Free {
+    pub fn access(&self) -> Access {
+        Access { entitlements: self.entitlements.clone(), limits: self.limits.clone(), licenses: Vec::new() }
+    }
+}
+
+pub(super) fn check_access<'a>(
+    entitlements: impl IntoIterator<Item = &'a String>,
+    limits: &'a Limits,
+) -> Result<(), &'static str> {
+    if entitlements
+        .into_iter()
+        .chain(limits.keys())
+        .any(|name| name.is_empty() || name.len() > 200 || name.contains('\0'))
+    {
+        return Err("an entitlement's name must have 1 to 200 characters, and so must a limit's");
+    }
+    let is_plain = limits.values().all(|limit| (0..10_i64.pow(15)).contains(limit));
+    is_plain.ok_or("a limit is a whole number of up to 15 digits. The highest wins, so write no limit as a large one")
+}
+
 impl Product {
+    /// Its own, or else its first selector's value.
+    pub fn name(&self) -> &str {
+        let given = [&self.name, &self.price, &self.lookup_key, &self.product].into_iter().flatten();
+        given.chain(self.metadata.values()).next().map_or_default(String::as_str)
+    }
+
+    /// When credits that are given at `start` can no longer be spent.
+    pub fn expiry(&self, start: i64) -> Option<i64> {
+        self.expires_after.map(|life| start + life.as_secs() as i64)
+    }
+
     /// Every selector that is given must hold. Each metadata key is read from the first of `places` that has it.
     pub fn matches(&self, price: Option<&Price>, lookup_key: Option<&str>, places: &[&Metadata]) -> bool {
         let holds = |wanted: &Option<String>, actual: Option<&str>| wanted.is_none() || wanted.as_deref() == actual;
@@ -67,8 +154,26 @@ impl TryFrom<Product> for Checked {
         if product.product.as_ref().is_some_and(|id| id.starts_with("price_")) {
             return Err("product holds a price ID; write price = \"price_…\"");
         }
-        if product.entitlements.iter().any(|name| name.is_empty() || name.len() > 200 || name.contains('\0')) {
-            return Err("an entitlement's name must have 1 to 200 characters");
+        check_access(&product.entitlements, &product.limits)?;
+        if product
+            .name
+            .as_ref()
+            .is_some_and(|name| name.trim() != name || !(1..=200).contains(&name.len()) || name.contains('\0'))
+        {
+            return Err("a product's name must have 1 to 200 characters, and no space around them");
+        }
+        if let Some(source) = &product.credits_from {
+            source
+                .strip_prefix("metadata.")
+                .filter(|key| !key.is_empty())
+                .ok_or("write credits_from as \"metadata.KEY\"")?;
+            (product.credits == 0).ok_or("give either credits or credits_from, not both")?;
+        }
+        if let Some(life) = product.expires_after {
+            (Duration::from_secs(1)..=LONGEST_LIFE)
+                .contains(&life)
+                .ok_or("expires_after must be from \"1s\" to \"100y\"")?;
+            (!product.expires()).ok_or("give either expires_after or rollover = false, not both")?;
         }
         let prefix = product.license.as_ref().map_or("", |license| &license.prefix);
         if prefix.len() > 32 || !prefix.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {

@@ -7,7 +7,7 @@ use strum::VariantNames;
 use url::Url;
 
 use crate::effect::RESERVED_HOOKS;
-use crate::notice::{OrderNotice, STRIPE_PREFIX, USER_CHANGED};
+use crate::notice::{OrderNotice, STRIPE_PREFIX, SUBSCRIPTION_CHANGED, USER_CHANGED};
 
 /// A SQL hook holds its users' rows, and must end well within a worker's database deadline.
 const SQL_TIMEOUT: Limit = Limit { default: Duration::from_secs(3), most: Duration::from_secs(30) };
@@ -62,7 +62,7 @@ fn is_name(text: &str, also: &str) -> bool {
 }
 
 fn is_notice_type(text: &str) -> bool {
-    text == USER_CHANGED
+    [USER_CHANGED, SUBSCRIPTION_CHANGED].contains(&text)
         || OrderNotice::VARIANTS.contains(&text)
         || text.strip_prefix(STRIPE_PREFIX).is_some_and(|event| !event.is_empty() && !event.contains(['*', ' ']))
 }
@@ -83,7 +83,7 @@ impl TryFrom<HookTable> for Hook {
         if let Some(unknown) = on.iter().find(|wanted| !is_notice_type(wanted)) {
             let known = OrderNotice::VARIANTS.join(", ");
             return Err(fault(&format!(
-                "unknown type {unknown:?}; use {known}, {USER_CHANGED} or stripe:<event type>"
+                "unknown type {unknown:?}; use {known}, {USER_CHANGED}, {SUBSCRIPTION_CHANGED} or stripe:<event type>"
             )));
         }
         let (target, limit) = match (sql, url, secret_env) {

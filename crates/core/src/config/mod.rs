@@ -6,7 +6,7 @@ mod hook;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use catalog::{LicenseTerms, Product};
+pub use catalog::{Every, Free, LicenseTerms, Product};
 pub use hook::{Hook, OncePer, Target};
 use serde::Deserialize;
 
@@ -34,6 +34,7 @@ pub struct Config {
     pub grace: Duration,
     #[serde(rename = "product", deserialize_with = "catalog::products")]
     pub products: Vec<Product>,
+    pub free: Option<Free>,
     #[serde(rename = "hook")]
     pub hooks: Vec<Hook>,
     pub email: Option<Email>,
@@ -55,6 +56,7 @@ impl Default for Config {
             partial_refunds: PartialRefunds::Keep,
             grace: Duration::from_hours(21 * 24),
             products: Vec::new(),
+            free: None,
             hooks: Vec::new(),
             email: None,
             reconcile: Reconcile::default(),
@@ -167,6 +169,15 @@ impl Config {
                 return Err(format!("two [[hook]] tables are named {:?}; give each its own name", hook.name));
             }
         }
+        // Names that were only taken from selectors may repeat; the first such product has the name.
+        for name in self.products.iter().filter_map(|product| product.name.as_deref()) {
+            if self.products.iter().filter(|product| product.name() == name).count() > 1 {
+                return Err(format!("two [[product]] tables are named {name:?}; give each its own name"));
+            }
+        }
+        if let Some(free) = &self.free {
+            catalog::check_access(&free.entitlements, &free.limits).map_err(|problem| format!("[free]: {problem}"))?;
+        }
         if self.grace > LONGEST_GRACE {
             return Err("grace must be at most \"366d\"".into());
         }
@@ -174,6 +185,11 @@ impl Config {
             return Err("[reconcile] every must be at least \"5m\"; set enabled = false to turn it off".into());
         }
         Ok(())
+    }
+
+    /// The products that can be given without a payment, whose metadata could not say how many credits.
+    pub fn giftable(&self) -> impl Iterator<Item = &Product> {
+        self.products.iter().filter(|product| product.credits_from.is_none())
     }
 
     /// The Stripe event types that have a `stripe:<type>` hook.
@@ -198,5 +214,31 @@ fn explain(message: &str) -> String {
     match top_level.iter().find(|key| message.starts_with(&format!("unknown field `{key}`"))) {
         Some(key) => format!("`{key}` is a top-level key; move it above the first [table] or [[table]]"),
         None => message.replace("expected u32", "expected a whole number from 0 to 4294967295, without quotes"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Config;
+
+    #[test]
+    fn a_wrong_product_or_free_plan_is_named_with_its_cause() {
+        for (rest, cause) in [
+            ("name = 'a'\n[[product]]\nprice = 'q'\nname = 'a'", "two [[product]] tables are named \"a\""),
+            ("[[product]]\nprice = 'q'\nname = 'p'", "two [[product]] tables are named \"p\""),
+            ("name = ''", "name must have"),
+            ("every = 'fortnight'", "`week`, `month`, `year`"),
+            ("credits = 1\ncredits_from = 'metadata.n'", "either credits or credits_from"),
+            ("credits_from = 'n'", "metadata.KEY"),
+            ("expires_after = '0s'", "expires_after must be"),
+            ("expires_after = '1d'\nrollover = false", "either expires_after or rollover"),
+            ("limits = { projects = -1 }", "write no limit as a large one"),
+            ("[free]\ncredits = -1", "a whole number from 0"),
+            ("[free]\nlimits = { '' = 1 }", "[free]: "),
+        ] {
+            let error = Config::parse(&format!("[[product]]\nprice = 'p'\n{rest}")).unwrap_err().to_string();
+            assert!(error.contains(cause), "{rest}: {error}");
+        }
+        assert!(Config::parse("[[product]]\nprice = 'p'\n[[product]]\nprice = 'p'").is_ok(), "no name was given twice");
     }
 }

@@ -1,8 +1,8 @@
 //! The credits, access and licences that follow from an order's and a subscription's new state.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use super::{Changes, Inputs, subscription};
+use super::{Changes, Inputs};
 use crate::order::{Access, License, Order, Standing};
 use crate::subscription::Subscription;
 use crate::wallet::{Action, Move, Origin};
@@ -39,8 +39,14 @@ impl<'a> Grantor<'a> {
         })
     }
 
-    fn live(grantor: Option<Self>) -> BTreeSet<&'a String> {
-        grantor.iter().filter(|it| it.standing == Standing::Active).flat_map(|it| &it.access.entitlements).collect()
+    /// Without its licences, which are not the wallet's concern.
+    fn live(grantor: Option<Self>) -> Access {
+        let live = grantor.filter(|it| it.standing == Standing::Active).map(|it| it.access);
+        live.map_or_default(|it| Access {
+            entitlements: it.entitlements.clone(),
+            limits: it.limits.clone(),
+            licenses: Vec::new(),
+        })
     }
 
     fn licenses(self) -> impl Iterator<Item = License> {
@@ -58,7 +64,7 @@ impl<'a> Grantor<'a> {
 pub(super) fn follow(
     inputs: &Inputs,
     order: Option<&Order>,
-    subscription: Option<&Subscription>,
+    subscription: Option<(&Subscription, Vec<Action>)>,
     changes: &mut Changes,
 ) {
     let prior = inputs.recorded.order.as_ref();
@@ -66,17 +72,25 @@ pub(super) fn follow(
         changes.moves.extend(credits(prior, order).into_iter().map(|action| Move { user_id: user_id.clone(), action }));
     }
     access(prior.and_then(Grantor::of_order), order.and_then(Grantor::of_order), changes);
-    if let Some((next, facts)) = subscription.zip(inputs.facts.subscription.as_ref()) {
+    if let Some((next, actions)) = subscription {
         // After the credits, so that unused time comes out of the last period's before those expire.
-        if let Some(user_id) = next.user_id.clone().filter(|_| next.adopted) {
-            changes.moves.push(Move { user_id, action: Action::Lapse(subscription::lapse(next, facts, inputs)) });
-        }
-        subscription_access(inputs.recorded.subscription.as_ref(), next, changes);
+        let moves = actions.into_iter().filter_map(|action| Some(Move { user_id: next.user_id.clone()?, action }));
+        changes.moves.extend(moves);
+        subscription_access(inputs, next, changes);
     }
 }
 
-pub(super) fn subscription_access(prior: Option<&Subscription>, next: &Subscription, changes: &mut Changes) {
+pub(super) fn subscription_access(inputs: &Inputs, next: &Subscription, changes: &mut Changes) {
+    let prior = inputs.recorded.subscription.as_ref();
     access(prior.and_then(Grantor::of_subscription), Grantor::of_subscription(next), changes);
+    let subscriber = |it: &Subscription| it.user_id.clone().filter(|_| it.standing == Some(Standing::Active));
+    let (had, has) = (prior.and_then(subscriber), subscriber(next));
+    if let Some(user_id) = has.clone().or(had.clone()).filter(|_| had != has) {
+        let is_first = prior.is_none_or(|prior| prior.standing.is_none());
+        let since = inputs.facts.subscription.as_ref().filter(|_| is_first).map(|facts| facts.created);
+        let action = Action::Subscribed { id: next.id.clone(), has_access: has.is_some(), since };
+        changes.moves.push(Move { user_id, action });
+    }
 }
 
 /// Ends an order's grants, and forgives what was spent of them.
@@ -121,9 +135,7 @@ fn access(before: Option<Grantor>, after: Option<Grantor>, changes: &mut Changes
 
     let (had, has) = (Grantor::live(before), Grantor::live(after));
     if let Some(user_id) = source.user_id.filter(|_| had != has || !licenses.is_empty()) {
-        let names = |from: &BTreeSet<&String>, less| from.difference(less).map(|&name| name.clone()).collect();
-        let (gained, lost) = (names(&has, &had), names(&had, &has));
-        let action = Action::Access { source_id: source.source_id.to_owned(), gained, lost };
+        let action = Action::Access { source_id: source.source_id.to_owned(), had, has };
         changes.moves.push(Move { user_id: user_id.to_owned(), action });
     }
     changes.licenses.extend(licenses);

@@ -48,6 +48,18 @@ impl<'a> Inputs<'a> {
         self.rules.config.products.iter().find(|product| product.matches(price, key, &places))
     }
 
+    /// The product's credits, times the line's quantity.
+    pub(super) fn credits(&self, line: &Line, product: &Product) -> Result<i64, Reason> {
+        let Some(source) = &product.credits_from else { return Ok(line.times(product.credits)) };
+        let key = source.trim_prefix("metadata.");
+        let text = self.places(line).into_iter().find_map(|place| place.get(key));
+        let credits = text.and_then(|text| text.trim().parse().ok()).filter(|credits| *credits > 0);
+        let found = || text.map_or("missing".to_owned(), |text| format!("{text:?}"));
+        credits
+            .map(|each| line.times(each))
+            .ok_or_else(|| Code::InvalidCredits.because(format_args!("{source} is {}", found())))
+    }
+
     /// Pairs each line with its product. A line that has none is an error if it `needs_one`, and is otherwise left out.
     /// A catalog with no products takes everything and grants nothing, for the sake of its hooks.
     pub(super) fn match_all<'l>(

@@ -1,13 +1,16 @@
 //! The one decision: given what Stripe says and what is recorded, what changes?
 
 mod credits;
+mod gift;
 mod grants;
 mod matching;
+mod months;
 mod order;
 mod paid_time;
 mod payment;
 mod refusal;
 mod subscription;
+mod summary;
 mod terms;
 #[cfg(test)]
 mod tests;
@@ -21,14 +24,14 @@ pub use payment::disputed;
 pub use refusal::Refused;
 pub use user::likely_user;
 
-use crate::facts::Facts;
+use crate::facts::{Facts, Own};
 use crate::mode::Served;
 use crate::notice::OrderNotice;
 use crate::order::{License, Order, Status};
 use crate::statuses::IntentStatus;
 use crate::subscription::Subscription;
-use crate::wallet::Move;
-use crate::{AccountId, ChargeId, Config, CustomerId, Keys, Metadata, NewJob, OrderId, Source, UserId};
+use crate::wallet::{Action, Move};
+use crate::{AccountId, ChargeId, Config, CustomerId, Keys, Kind, Metadata, NewJob, OrderId, Source, UserId};
 
 pub struct Rules {
     pub config: Config,
@@ -53,6 +56,8 @@ pub struct Recorded {
     pub had_trial: BTreeSet<UserId>,
     pub cutover: DateTime<Utc>,
     pub served: Served,
+    /// By the database's clock, which every worker shares.
+    pub now: DateTime<Utc>,
 }
 
 /// What the subject's jobs ask for, taken together.
@@ -121,9 +126,9 @@ pub struct Changes {
 }
 
 impl Changes {
-    /// Whether they touch an order or a subscription that has grants.
+    /// Whether they touch a payment or a subscription that has grants.
     pub fn serves(&self) -> bool {
-        self.order.as_ref().is_some_and(|change| change.order.standing.is_some())
+        self.order.as_ref().is_some_and(|change| change.order.standing.is_some() && change.order.kind != Kind::Gift)
             || self.subscription.as_ref().is_some_and(|subscription| subscription.standing.is_some())
     }
 }
@@ -140,7 +145,8 @@ struct Inputs<'a> {
     user: Option<UserId>,
 }
 
-pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules, now: DateTime<Utc>) -> Changes {
+pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules) -> Changes {
+    let now = recorded.now;
     let metadata = user::metadata(facts, recorded);
     let user = user::resolve(facts, recorded, request, &rules.config, &metadata);
     let inputs = Inputs { facts, recorded, request, rules, now, metadata, user };
@@ -148,12 +154,22 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
         return unreadable::plan(&inputs, subject, *why);
     }
 
-    let change = facts.order.as_ref().and_then(|facts| order::plan(&inputs, facts));
+    let change = match &facts.own {
+        Some(Own::User(id)) => {
+            return Changes {
+                moves: vec![Move { user_id: id.clone(), action: Action::PassTime }],
+                ..Changes::default()
+            };
+        }
+        Some(Own::Gift(gift)) => gift::plan(&inputs, gift),
+        None => facts.order.as_ref().and_then(|facts| order::plan(&inputs, facts)),
+    };
     let order = change.as_ref().map(|change| &change.order).or(recorded.order.as_ref());
-    let subscription = facts.subscription.as_ref().map(|facts| subscription::plan(&inputs, facts, order));
+    let (subscription, actions) =
+        facts.subscription.as_ref().map(|facts| subscription::plan(&inputs, facts, order)).unzip();
 
     let mut changes = Changes::default();
-    grants::follow(&inputs, order, subscription.as_ref(), &mut changes);
+    grants::follow(&inputs, order, subscription.as_ref().zip(actions), &mut changes);
     let ours =
         order.is_some_and(|order| order.standing.is_some()) || subscription.as_ref().is_some_and(|it| it.adopted);
     if ours {

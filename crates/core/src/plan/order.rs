@@ -119,7 +119,8 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
         let paid_at = charged.or(facts.invoice.as_ref().and_then(|invoice| invoice.paid_at));
         let fallback =
             || order.paid_at.map(|at| at.timestamp()).or(inputs.request.event_created).unwrap_or(facts.created);
-        order.paid_at = DateTime::from_timestamp(paid_at.unwrap_or_else(fallback), 0);
+        let paid_at = paid_at.unwrap_or_else(fallback);
+        order.paid_at = DateTime::from_timestamp(paid_at, 0);
 
         let too_early = !order.approved && order.paid_at < Some(inputs.recorded.cutover);
         let known_directly = inputs.request.direct || (prior.writes > 0 && prior.status != Status::Skipped);
@@ -132,7 +133,7 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
         match if too_early {
             Err(Code::BeforeCutover.reason().about(&order.id))
         } else {
-            terms::work_out(inputs, facts, &order.id)
+            terms::work_out(inputs, facts, &order.id, paid_at)
         } {
             Ok(terms) => order.terms = Some(terms),
             Err(reason) if reversal.standing == Standing::Active => return Err(reason),

@@ -4,15 +4,16 @@ use chrono::DateTime;
 
 use super::paid_time::Statement;
 use super::payment::{unknown_status, worst_dispute};
-use super::{Inputs, Refused, terms};
+use super::{Inputs, Refused, summary, terms};
 use crate::facts::{Cause, Line, SubscriptionFacts};
 use crate::order::{Access, Order, Standing};
 use crate::statuses::SubscriptionStatus::*;
 use crate::subscription::{Billing, Subscription};
-use crate::wallet::Lapse;
+use crate::wallet::{Action, Lapse, Origin};
 use crate::{Code, Reason};
 
-pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Order>) -> Subscription {
+/// Also gives what its credits do now, if anything, apart from its order's own.
+pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Order>) -> (Subscription, Vec<Action>) {
     let mut next = inputs.recorded.subscription.clone().unwrap_or_default();
     next.id = facts.id.clone();
     next.account = inputs.request.account.clone().or(next.account);
@@ -53,9 +54,40 @@ pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Or
     next.held_under = hold.as_ref().map(|_| inputs.rules.digest.clone());
     (next.reason_code, next.reason) = hold.map(|reason| (reason.code, reason.text)).unzip();
     let ends = access_ends(&next.billing, inputs).filter(|ends| *ends > inputs.now.timestamp());
-    let ends = ends.filter(|_| next.standing == Some(Standing::Active));
-    next.review_at = ends.and_then(|ends| DateTime::from_timestamp(ends, 0));
-    next
+    next.billing.access_until = ends.filter(|_| next.standing == Some(Standing::Active));
+    summary::update(inputs, &mut next, items_in_force(inputs, facts).as_deref());
+
+    let release = release(&mut next, facts, inputs);
+    let next_month = next.billing.months.first().copied().filter(|_| has_months_running(&next));
+    let review_at = next.billing.access_until.into_iter().chain(next_month).min();
+    next.review_at = review_at.and_then(|at| DateTime::from_timestamp(at, 0));
+    let lapse = next.adopted.then(|| Action::Lapse(lapse(&next, facts, inputs)));
+    (next, release.into_iter().chain(lapse).collect())
+}
+
+fn has_months_running(subscription: &Subscription) -> bool {
+    matches!(subscription.standing, Some(Standing::Active) | None)
+}
+
+/// Months are given only by a read of Stripe, so none comes after an end whose event is late or lost. They wait while
+/// the access is suspended.
+fn release(next: &mut Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Option<Action> {
+    let (clock, is_last) = (facts.clock(inputs.now.timestamp()), facts.status.has_ended());
+    let until = facts.ended_at.filter(|_| is_last).map_or(clock, |ended_at| ended_at - 1);
+    let first = *next.billing.months.first()?;
+    if !is_last && (first > until || !has_months_running(next)) {
+        return None;
+    }
+    next.billing.months.retain(|&start| start > until && !is_last);
+    let origin =
+        Origin { order_id: next.first_order_id.clone().unwrap_or_default(), subscription_id: Some(next.id.clone()) };
+    Some(Action::Release { origin, until, is_last })
+}
+
+/// Without the changes that are unpaid. None if that cannot be told without its invoices.
+fn items_in_force(inputs: &Inputs, facts: &SubscriptionFacts) -> Option<Vec<Line>> {
+    let had_unpaid_change = inputs.recorded.subscription.as_ref().is_some_and(|it| it.billing.has_unpaid_change);
+    Statement::of(facts).map(|it| it.paid_items()).or_else(|| (!had_unpaid_change).then(|| facts.items.clone()))
 }
 
 fn record_billing(billing: &mut Billing, facts: &SubscriptionFacts, inputs: &Inputs, order: Option<&Order>) {
@@ -72,7 +104,8 @@ fn record_billing(billing: &mut Billing, facts: &SubscriptionFacts, inputs: &Inp
         // The order is held for it.
         Err(_) => {}
     }
-    if order.is_some_and(|order| order.terms.is_some()) {
+    if let Some(terms) = order.and_then(|order| order.terms.as_ref()) {
+        billing.months.extend(terms.timed.iter().filter_map(|it| it.starts_at));
         // A free month grants nothing in place of the last credits, and a stretched period has had its own.
         let renews = facts
             .new_periods(invoice)
@@ -150,11 +183,7 @@ fn follow(
 }
 
 fn access(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Result<Access, Reason> {
-    let items = match Statement::of(facts) {
-        Some(statement) => statement.paid_items(),
-        None if next.billing.has_unpaid_change => return Ok(next.access.clone()),
-        None => facts.items.clone(),
-    };
+    let Some(items) = items_in_force(inputs, facts) else { return Ok(next.access.clone()) };
     let is_only_metered = items.iter().all(Line::is_metered);
     let has_no_product = items.iter().all(|item| inputs.product(item).is_none());
     let matched = inputs.match_all(&items, |item| !item.is_metered() || has_no_product)?;
@@ -168,15 +197,15 @@ fn access(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Re
 
     // Keys derive from the prefix and not the item, so a change of plan keeps them.
     let mut access = terms::access(inputs, &facts.id, &keyed, |_, prefix| prefix)?;
-    access.entitlements.extend(metered.iter().flat_map(|(_, product)| product.entitlements.iter().cloned()));
-    if next.user_id.is_none() && !access.entitlements.is_empty() {
+    metered.iter().for_each(|(_, product)| access.include(product));
+    if next.user_id.is_none() && access.needs_user() {
         return Err(Code::NoUser.reason().about(&facts.id));
     }
     Ok(access)
 }
 
 /// Allowances last until the next period's credits are granted, or the access ends. A dispute only interrupts it.
-pub(super) fn lapse(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Lapse {
+fn lapse(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Lapse {
     let is_just_paid = facts.invoices.iter().flatten().next().is_some_and(|latest| latest.is_paid());
     let has_ended = match facts.status {
         Canceled | IncompleteExpired | Paused => true,

@@ -1,6 +1,6 @@
 //! What an order's items grant under the present catalog.
 
-use super::{Inputs, credits};
+use super::{Inputs, credits, months};
 use crate::config::Product;
 use crate::facts::{Line, OrderFacts};
 use crate::order::{Access, Deliverable, LicenseGrant, Terms};
@@ -19,7 +19,7 @@ pub(super) fn access<'a>(
     let mut access = Access::default();
     let mut units = std::collections::HashMap::<&str, i64>::new();
     for &(line, product) in lines.iter().filter(|(line, _)| line.quantity > 0) {
-        access.entitlements.extend(product.entitlements.iter().cloned());
+        access.include(product);
         let Some(license) = &product.license else { continue };
         if line.quantity > MAX_LICENSES - access.licenses.len() as i64 {
             return Err(Code::TooManyLicenses.reason());
@@ -35,15 +35,20 @@ pub(super) fn access<'a>(
     Ok(access)
 }
 
-pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str) -> Result<Terms, Reason> {
+pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str, paid_at: i64) -> Result<Terms, Reason> {
     // The buyer chose a session's items, but the seller adds an invoice's, such as a charge for overage.
     let needs_product = |line: &Line| !line.is_metered() && (line.recurring || order.session.is_some());
     let matched = inputs.match_all(order.items.iter().filter(|line| !line.is_credit()), needs_product)?;
     let one_time: Vec<_> = matched.iter().copied().filter(|(line, _)| !line.recurring).collect();
     let mut terms = Terms { access: access(inputs, id, &one_time, |line, _| &line.id)?, ..Terms::default() };
-    terms.credits = one_time.iter().map(|(line, product)| line.times(product.credits)).sum();
+    for &(line, product) in &one_time {
+        if product.every.is_some() {
+            return Err(months::too_long(product));
+        }
+        terms.give(inputs.credits(line, product)?, product.expiry(paid_at));
+    }
     if let Some(invoice) = &order.invoice {
-        credits::add_recurring(inputs, invoice, &mut terms)?;
+        credits::add_recurring(inputs, invoice, paid_at, &mut terms)?;
     }
     terms.customer_credit += one_time.iter().map(|(line, product)| line.times(product.customer_credit)).sum::<i64>();
     for (line, product) in &matched {
@@ -57,7 +62,7 @@ pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str) -> Result<
             terms.deliverables.push(deliverable);
         }
     }
-    let entitles = matched.iter().any(|(_, product)| !product.entitlements.is_empty());
+    let entitles = matched.iter().any(|(_, product)| !product.entitlements.is_empty() || !product.limits.is_empty());
     if inputs.user.is_none() && (terms.credits != 0 || terms.gross_credits() > 0 || entitles) {
         return Err(Code::NoUser.reason().about(id));
     }

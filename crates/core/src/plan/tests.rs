@@ -82,7 +82,8 @@ fn subscription(item: Line, invoices: &[InvoiceFacts]) -> SubscriptionFacts {
 
 fn plan_on(day: i64, facts: Facts, recorded: &Recorded) -> Changes {
     let rules = Rules { config: Config::parse(CATALOG).unwrap(), keys: Keys::new(b"secret"), digest: String::new() };
-    plan(&facts, recorded, &Request::default(), &rules, DateTime::from_timestamp(day * DAY, 0).unwrap())
+    let recorded = Recorded { now: DateTime::from_timestamp(day * DAY, 0).unwrap(), ..recorded.clone() };
+    plan(&facts, &recorded, &Request::default(), &rules)
 }
 
 fn order_for(lines: &[Line], trial_end: Option<i64>, recorded: &Recorded) -> Order {
@@ -90,7 +91,7 @@ fn order_for(lines: &[Line], trial_end: Option<i64>, recorded: &Recorded) -> Ord
     let subscription =
         SubscriptionFacts { trial_end, ..subscription(whole("basic", 1, 0), std::slice::from_ref(&invoice)) };
     let order = OrderFacts { id: "in".into(), items: lines.to_vec(), invoice: Some(invoice), ..OrderFacts::default() };
-    let facts = Facts { order: Some(order), subscription: Some(subscription), unreadable: None };
+    let facts = Facts { order: Some(order), subscription: Some(subscription), ..Facts::default() };
     plan_on(0, facts, recorded).order.unwrap().order
 }
 
@@ -183,7 +184,7 @@ fn money_that_goes_back_takes_its_share_of_the_credits() {
             amount_credited: Some(credited),
             ..OrderFacts::default()
         };
-        let changes = plan_on(0, Facts { order: Some(order), subscription, unreadable: None }, &Recorded::default());
+        let changes = plan_on(0, Facts { order: Some(order), subscription, ..Facts::default() }, &Recorded::default());
         assert_eq!(changes.order.unwrap().order.credits_given(), credits, "{case}");
     }
 }

@@ -1,10 +1,10 @@
 //! What becomes of a subject that Stripe will not show, and of a test grant once the shop is live.
 
-use super::{Changes, Inputs, OrderChange, grants, order};
+use super::{Changes, Inputs, OrderChange, grants, order, summary};
 use crate::facts::Unreadable;
 use crate::notice::OrderNotice;
 use crate::order::{Order, Standing, Status};
-use crate::subscription::Subscription;
+use crate::subscription::{Billing, Subscription};
 use crate::{Code, Kind, Reason, Subject};
 
 pub(super) fn plan(inputs: &Inputs, subject: &Subject, why: Unreadable) -> Changes {
@@ -12,8 +12,9 @@ pub(super) fn plan(inputs: &Inputs, subject: &Subject, why: Unreadable) -> Chang
     let is_over = why == Unreadable::TestEventUnderLiveKey && !recorded.served.test;
     let mut changes = Changes::default();
     if let Some(prior) = recorded.subscription.as_ref().filter(|it| is_over && it.livemode != Some(true)) {
-        let next = ended_subscription(prior);
-        grants::subscription_access(Some(prior), &next, &mut changes);
+        let mut next = ended_subscription(prior);
+        summary::update(inputs, &mut next, None);
+        grants::subscription_access(inputs, &next, &mut changes);
         changes.subscription = Some(next).filter(|next| next != prior);
     }
     changes.order = match &recorded.order {
@@ -54,6 +55,7 @@ fn ended_subscription(prior: &Subscription) -> Subscription {
     Subscription {
         standing: prior.standing.and(Some(Standing::Revoked)),
         review_at: None,
+        billing: Billing { access_until: None, ..prior.billing.clone() },
         reason_code: None,
         reason: None,
         held_under: None,

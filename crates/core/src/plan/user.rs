@@ -2,7 +2,7 @@
 
 use super::{Recorded, Request};
 use crate::config::UserSource;
-use crate::facts::{Buyer, Facts};
+use crate::facts::{Buyer, Facts, Gift, Own};
 use crate::{Config, Metadata, UserId};
 
 fn origin(facts: &Facts) -> Option<&Buyer> {
@@ -22,6 +22,9 @@ pub(super) fn metadata(facts: &Facts, recorded: &Recorded) -> Metadata {
 
 /// The user that Stripe's facts name. What is recorded may overrule them.
 pub fn likely_user(facts: &Facts, request: &Request, config: &Config) -> Option<UserId> {
+    if let Some(Own::User(user_id) | Own::Gift(Gift { user_id, .. })) = &facts.own {
+        return Some(user_id.clone());
+    }
     let nothing = Recorded::default();
     resolve(facts, &nothing, request, config, &metadata(facts, &nothing))
 }

@@ -1,98 +1,39 @@
 //! Users' credits and access, changed in memory and written only if the version that was read still stands.
 
+mod clock;
 mod lots;
+mod moves;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter::repeat;
 
-pub use lots::{Lapse, Lot};
+use chrono::{DateTime, Utc};
+pub use lots::Lot;
+pub use moves::{Action, Lapse, Move, Origin, needed_by};
 use serde::{Deserialize, Serialize};
 
+use crate::config::Free;
 use crate::notice::UserData;
-use crate::order::{Terms, UnusedTime};
+use crate::order::is_default;
+
+/// The source of what the free plan gives.
+const FREE: &str = "free";
 use crate::{OrderId, SubscriptionId, UserId};
 
-/// One thing that a plan does to one user.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Move {
-    pub user_id: UserId,
-    pub action: Action,
-}
-
-/// The order that credits come from, and its subscription.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Origin {
-    pub order_id: OrderId,
-    pub subscription_id: Option<SubscriptionId>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Action {
-    /// Makes the order's lots. `withheld` of their credits are not given, as if they had been taken back.
-    Grant {
-        origin: Origin,
-        terms: Box<Terms>,
-        withheld: i64,
-    },
-    /// Takes from the subscription's unspent or expired credits, and then from the balance.
-    Reclaim {
-        origin: Origin,
-        unused: UnusedTime,
-    },
-    /// Takes from the order's unspent or expired credits, and then from the balance.
-    TakeBack {
-        origin: Origin,
-        credits: i64,
-    },
-    /// Undoes that for `credits` of the `withheld` so far.
-    Restore {
-        origin: Origin,
-        credits: i64,
-        withheld: i64,
-    },
-    /// Takes what is left of the order's credits, and gives back what the balance lost of the `withheld`.
-    WriteOff {
-        origin: Origin,
-        withheld: i64,
-    },
-    Lapse(Lapse),
-    Access {
-        source_id: String,
-        gained: Vec<String>,
-        lost: Vec<String>,
-    },
-}
-
-impl Action {
-    /// The origin whose lots it needs, spent or not, with all of the user's open ones. Others need only allowances.
-    pub fn reaches_into(&self) -> Option<&Origin> {
-        match self {
-            Self::Reclaim { origin, .. }
-            | Self::TakeBack { origin, .. }
-            | Self::Restore { origin, .. }
-            | Self::WriteOff { origin, .. } => Some(origin),
-            Self::Grant { .. } | Self::Lapse(_) | Self::Access { .. } => None,
-        }
-    }
-}
-
-/// The users whose wallets the moves need, and the origins that they [reach into](Action::reaches_into).
-pub fn needed_by<'a>(moves: impl Iterator<Item = &'a Move> + Clone) -> (BTreeSet<&'a str>, Vec<(&'a str, &'a Origin)>) {
-    let reached = moves.clone().filter_map(|it| Some((&*it.user_id, it.action.reaches_into()?))).collect();
-    (moves.map(|it| &*it.user_id).collect(), reached)
-}
-
 names! {
-    EntryKind { Grant, TakeBack, Restore, Expire, Spend, Adjust }
+    EntryKind { Grant, TakeBack, Restore, Expire, Spend, Adjust, Return }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Entry {
     pub user_id: UserId,
-    pub order_id: OrderId,
+    pub order_id: Option<OrderId>,
     pub amount: i64,
     pub kind: EntryKind,
+    /// Names a month among the user's, so that none is given twice.
+    pub key: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -110,10 +51,31 @@ pub struct Wallet {
     pub version: i64,
     pub version_read: i64,
     pub lots_made: i32,
+    /// None for a user who is new.
+    pub added_at: Option<DateTime<Utc>>,
+    pub due_at: Option<DateTime<Utc>>,
+    pub plan: UserPlan,
     /// How many orders and subscriptions give each entitlement.
     pub access: BTreeMap<String, i64>,
     /// Those that the moves in hand need; see [`Action::reaches_into`].
     pub lots: Vec<Lot>,
+}
+
+/// What a user has besides credits and entitlements. Empty parts are left out of the stored form.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct UserPlan {
+    /// For each limit, how many live grants give each value.
+    #[serde(skip_serializing_if = "is_default")]
+    pub limits: BTreeMap<String, BTreeMap<i64, i64>>,
+    /// Those that have access.
+    #[serde(skip_serializing_if = "is_default")]
+    pub subscriptions: BTreeSet<SubscriptionId>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub free: Option<Free>,
+    /// How many months since the user was added have had their free credits, or gone without.
+    #[serde(skip_serializing_if = "is_default")]
+    pub free_months: i32,
 }
 
 /// Some users' state, and the rows that the moves so far have to write.
@@ -125,75 +87,106 @@ pub struct Wallets {
     pub access: BTreeMap<AccessGrant, bool>,
 }
 
+impl Wallet {
+    pub fn data(&self, id: &UserId) -> UserData {
+        let highest = self.plan.limits.iter().filter_map(|(name, values)| Some((name.clone(), *values.keys().last()?)));
+        let entitlements = self.access.keys().cloned().collect();
+        UserData { id: id.clone(), version: self.version, entitlements, limits: highest.collect() }
+    }
+}
+
 impl Wallets {
     pub fn user(&self, id: &UserId) -> Option<UserData> {
-        let wallet = self.users.get(id)?;
-        Some(UserData {
-            id: id.to_owned(),
-            version: wallet.version,
-            entitlements: wallet.access.keys().cloned().collect(),
-        })
+        self.users.get(id).map(|wallet| wallet.data(id))
     }
 
-    /// Applies one plan's moves, and gives the users whose entitlements they changed.
-    pub fn apply(&mut self, moves: &[Move]) -> Vec<UserData> {
-        let mut entitlements_before = BTreeMap::new();
-        for Move { user_id, action } in moves {
+    /// Applies one plan's moves at the time `now`, and gives the users whose entitlements or limits changed.
+    pub fn apply(&mut self, moves: &[Move], free: Option<&Free>, now: DateTime<Utc>) -> Vec<UserData> {
+        let mut changed = Vec::new();
+        for moves in moves.chunk_by(|one, next| one.user_id == next.user_id) {
+            let user_id = &moves[0].user_id;
             let mut wallet = self.users.remove(user_id).unwrap_or_default();
-            let before: Vec<String> = wallet.access.keys().cloned().collect();
-            if self.act(user_id, &mut wallet, action) && !entitlements_before.contains_key(user_id) {
-                entitlements_before.insert(user_id, before);
-                wallet.version += 1;
-            }
+            wallet.added_at.get_or_insert(now);
+            let (before, plan_before, first_entry) = (wallet.data(user_id), wallet.plan.clone(), self.entries.len());
+
+            self.entries.extend(wallet.pass_time(user_id, now.timestamp()));
+            moves.iter().for_each(|it| self.act(user_id, &mut wallet, &it.action));
+            self.follow_free(user_id, &mut wallet, free, now);
+            self.entries.extend(wallet.pass_time(user_id, now.timestamp()));
+            wallet.due_at = wallet.due().and_then(|at| DateTime::from_timestamp(at, 0));
+
+            let is_routine =
+                |it: &Move| matches!(it.action, Action::Lapse(_) | Action::Release { .. } | Action::PassTime);
+            let has_moved = self.entries.len() > first_entry || wallet.lots.iter().any(|lot| lot.changed);
+            wallet.version += i64::from(has_moved || wallet.plan != plan_before || !moves.iter().all(is_routine));
+            self.entries.extract_if(first_entry.., |entry| entry.amount == 0).for_each(drop);
+            let after = wallet.data(user_id);
+            changed.extend((UserData { version: after.version, ..before } != after).then_some(after));
             self.users.insert(user_id.clone(), wallet);
         }
-        let changed = |(id, before): (&UserId, Vec<String>)| self.user(id).filter(|user| user.entitlements != before);
-        entitlements_before.into_iter().filter_map(changed).collect()
+        changed
     }
 
-    /// Gives whether anything happened.
-    fn act(&mut self, user_id: &UserId, wallet: &mut Wallet, action: &Action) -> bool {
-        let mut post = |order_id: &OrderId, kind: EntryKind, amount: i64| {
-            if amount != 0 {
-                self.entries.push(Entry { user_id: user_id.to_owned(), order_id: order_id.to_owned(), amount, kind });
-            }
+    fn follow_free(&mut self, user_id: &UserId, wallet: &mut Wallet, free: Option<&Free>, now: DateTime<Utc>) {
+        let free = free.filter(|_| wallet.plan.subscriptions.is_empty());
+        if free != wallet.plan.free.as_ref() {
+            let [had, has] = [wallet.plan.free.as_ref(), free].map(|free| free.map_or_default(Free::access));
+            self.act(user_id, wallet, &Action::Access { source_id: FREE.to_owned(), had, has });
+            wallet.plan.free = free.cloned();
+            wallet.skip_free_months(now.timestamp());
+        }
+    }
+
+    fn act(&mut self, user_id: &UserId, wallet: &mut Wallet, action: &Action) {
+        let mut post = |origin: &Origin, kind: EntryKind, amount: i64| {
+            self.entries.push(Entry {
+                user_id: user_id.clone(),
+                order_id: Some(origin.order_id.clone()),
+                amount,
+                kind,
+                key: None,
+            });
         };
         match action {
             Action::Grant { origin, terms, withheld } => {
-                post(&origin.order_id, EntryKind::Grant, wallet.grant(user_id, origin, terms, *withheld));
+                post(origin, EntryKind::Grant, wallet.grant(user_id, origin, terms, *withheld))
             }
-            Action::Reclaim { origin, unused } => {
-                post(&origin.order_id, EntryKind::TakeBack, -wallet.reclaim(origin, *unused));
-            }
+            Action::Reclaim { origin, unused } => post(origin, EntryKind::TakeBack, -wallet.reclaim(origin, *unused)),
             Action::TakeBack { origin, credits } => {
-                post(&origin.order_id, EntryKind::TakeBack, -wallet.take_back(origin, *credits));
+                post(origin, EntryKind::TakeBack, -wallet.take_back(origin, *credits))
             }
             Action::Restore { origin, credits, withheld } => {
-                post(&origin.order_id, EntryKind::Restore, wallet.restore(user_id, origin, *credits, *withheld));
+                post(origin, EntryKind::Restore, wallet.restore(user_id, origin, *credits, *withheld));
             }
             Action::WriteOff { origin, withheld } => {
                 let (taken, returned) = wallet.write_off(origin, *withheld);
-                post(&origin.order_id, EntryKind::TakeBack, -taken);
-                post(&origin.order_id, EntryKind::Restore, returned);
+                post(origin, EntryKind::TakeBack, -taken);
+                post(origin, EntryKind::Restore, returned);
             }
-            Action::Lapse(lapse) => {
-                let ended = wallet.lapse(lapse);
-                ended.iter().for_each(|(order_id, expired)| post(order_id, EntryKind::Expire, -expired));
-                return !ended.is_empty();
+            Action::Lapse(lapse) => self.entries.extend(wallet.lapse(lapse)),
+            Action::Release { origin, until, is_last } => {
+                self.entries.extend(wallet.release(user_id, origin, *until, *is_last))
             }
-            Action::Access { source_id, gained, lost } => {
-                for (entitlement, live) in gained.iter().map(|it| (it, true)).chain(lost.iter().map(|it| (it, false))) {
+            Action::Subscribed { id, has_access: true, since } => {
+                wallet.plan.subscriptions.insert(id.clone());
+                self.entries.extend(since.map_or_default(|since| wallet.end_free_months_after(since)));
+            }
+            Action::Subscribed { id, has_access: false, .. } => _ = wallet.plan.subscriptions.remove(id),
+            Action::Access { source_id, had, has } => {
+                for entitlement in had.entitlements.symmetric_difference(&has.entitlements) {
+                    let live = has.entitlements.contains(entitlement);
                     *wallet.access.entry(entitlement.clone()).or_default() += if live { 1 } else { -1 };
-                    let grant = AccessGrant {
-                        user_id: user_id.to_owned(),
-                        entitlement: entitlement.clone(),
-                        source_id: source_id.clone(),
-                    };
-                    self.access.insert(grant, live);
+                    let (user_id, entitlement, source_id) = (user_id.clone(), entitlement.clone(), source_id.clone());
+                    self.access.insert(AccessGrant { user_id, entitlement, source_id }, live);
                 }
                 wallet.access.retain(|_, sources| *sources > 0);
+                for ((name, value), step) in had.limits.iter().zip(repeat(-1)).chain(has.limits.iter().zip(repeat(1))) {
+                    *wallet.plan.limits.entry(name.clone()).or_default().entry(*value).or_default() += step;
+                }
+                wallet.plan.limits.values_mut().for_each(|values| values.retain(|_, sources| *sources > 0));
+                wallet.plan.limits.retain(|_, values| !values.is_empty());
             }
+            Action::PassTime => {}
         }
-        true
     }
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::order::AllowanceTerms;
+use crate::order::{AllowanceTerms, Terms, UnusedTime};
 
 const USER: &str = "ann";
 
@@ -43,7 +43,7 @@ impl Story {
     }
 
     fn act(&mut self, action: Action) {
-        self.wallets.apply(&[Move { user_id: USER.into(), action }]);
+        self.wallets.apply(&[Move { user_id: USER.into(), action }], None, DateTime::UNIX_EPOCH);
     }
 
     fn grant(&mut self, terms: Terms) {

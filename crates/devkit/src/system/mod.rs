@@ -1,6 +1,7 @@
 //! A whole installation: its own database, queues, config and Stripe simulator, and the real binaries.
 
 mod builder;
+mod clock;
 mod ledger;
 mod requests;
 

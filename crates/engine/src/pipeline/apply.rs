@@ -93,14 +93,14 @@ impl<'a> Batch<'a> {
 
     /// Releases the claims, finishes the jobs that are done, and writes the grants and what they must tell.
     pub async fn apply(&self, db: &mut PgConnection, lock_users: bool) -> Result<Applied, Failure> {
-        let (writer, rules, now) = (self.writer, &self.writer.rules, Utc::now());
-        let mut outbox = Outbox::new(&rules.config, &rules.keys, now);
+        let (writer, rules) = (self.writer, &self.writer.rules);
+        let mut outbox = Outbox::new(&rules.config, &rules.keys, Utc::now());
         tell_events(db, writer, &self.events, &mut outbox).await?;
 
         let (recorded, likely_wallets) = self.recall(db).await?;
         let planned = self.readings.iter().zip(&recorded);
         let changes: Vec<Changes> =
-            planned.map(|(it, recorded)| plan(it.facts, recorded, &it.request, rules, now)).collect();
+            planned.map(|(it, recorded)| plan(it.facts, recorded, &it.request, rules)).collect();
         self.readings.iter().for_each(|reading| crash::bug(&reading.unit.subject.id));
 
         let mut records = self.records(&changes);
@@ -111,7 +111,7 @@ impl<'a> Batch<'a> {
         }
         let mut wallets = self.wallets_for(db, &changes, likely_wallets, lock_users).await?;
         for (changes, recorded) in changes.iter().zip(&recorded) {
-            move_and_tell(changes, recorded, &mut wallets, &mut outbox);
+            move_and_tell(changes, recorded, rules, &mut wallets, &mut outbox);
         }
         let follow_ups = self.follow_ups(&changes, &outbox);
         let ids =
@@ -203,11 +203,17 @@ impl<'a> Batch<'a> {
     }
 }
 
-fn move_and_tell(changes: &Changes, recorded: &Recorded, wallets: &mut Wallets, outbox: &mut Outbox) {
-    let changed_users: Vec<UserData> = wallets.apply(&changes.moves);
+fn move_and_tell(changes: &Changes, recorded: &Recorded, rules: &Rules, wallets: &mut Wallets, outbox: &mut Outbox) {
+    let changed_users: Vec<UserData> = wallets.apply(&changes.moves, rules.config.free.as_ref(), recorded.now);
     if let Some(change) = changes.order.as_ref().filter(|it| !it.notices.is_empty() || !it.refund_charges.is_empty()) {
         let user = change.order.user_id.as_ref().and_then(|id| wallets.user(id));
         outbox.order(change, changes.subscription.as_ref().or(recorded.subscription.as_ref()), user);
+    }
+    let told = recorded.subscription.as_ref().and_then(|before| before.summary.as_ref());
+    if let Some(summary) =
+        changes.subscription.as_ref().and_then(|it| it.summary.as_ref()).filter(|it| Some(*it) != told)
+    {
+        outbox.subscription_changed(summary);
     }
     for user in changed_users {
         outbox.user_changed(&user, changes.order.as_ref().map(|change| &change.order.id));

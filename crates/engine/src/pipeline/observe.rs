@@ -3,9 +3,9 @@
 use std::time::Duration;
 
 use chrono::Utc;
-use oncepaid_core::facts::{Cause, Facts, OrderFacts, Origin, SubscriptionFacts, Unreadable};
-use oncepaid_core::{Code, Config, Kind, Lane, Outcome, Source, Subject};
-use oncepaid_store::{Db, orders, subscriptions};
+use oncepaid_core::facts::{Cause, Facts, OrderFacts, Origin, Own, SubscriptionFacts, Unreadable};
+use oncepaid_core::{Code, Config, Kind, Lane, Outcome, Source, Subject, USER_PREFIX};
+use oncepaid_store::{Db, accounts, orders, subscriptions};
 use oncepaid_stripe::{Client, Error};
 
 use super::{Step, Unit, events};
@@ -44,6 +44,8 @@ impl Observer<'_> {
             (.., Kind::PaymentIntent | Kind::Charge | Kind::Refund | Kind::Dispute | Kind::CreditNote) => {
                 self.trace().await
             }
+            (.., Kind::Gift) => self.gift(id).await,
+            (.., Kind::User) => Ok(own(Own::User(id.trim_prefix(USER_PREFIX).into()))),
             (.., Kind::Event) => events::load(self.db, id).await,
             (.., Kind::Stream) => unreachable!("streams go to the courier"),
         };
@@ -94,6 +96,11 @@ impl Observer<'_> {
         }
         let origin = Origin { session_id: order.id.clone(), buyer: order.buyer.clone() };
         Ok(apply(Some(order), Some(SubscriptionFacts { origin: Some(origin), ..subscription })))
+    }
+
+    async fn gift(&self, id: &str) -> Reading<Step> {
+        let gift = self.db.run(async |db| accounts::gift(db, id).await).await?;
+        Ok(gift.map_or(Step::Forget, |gift| own(Own::Gift(gift))))
     }
 
     fn is_only_for(&self, sources: &[Source]) -> bool {
@@ -174,8 +181,12 @@ impl Observer<'_> {
     }
 }
 
+fn own(own: Own) -> Step {
+    Step::Apply(Box::new(Facts { own: Some(own), ..Facts::default() }))
+}
+
 fn apply(order: Option<OrderFacts>, subscription: Option<SubscriptionFacts>) -> Step {
-    Step::Apply(Box::new(Facts { order, subscription, unreadable: None }))
+    Step::Apply(Box::new(Facts { order, subscription, ..Facts::default() }))
 }
 
 impl From<OrderFacts> for Step {

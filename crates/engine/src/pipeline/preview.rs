@@ -1,6 +1,5 @@
 //! A dry run: the pipeline with no claim and no write.
 
-use chrono::Utc;
 use oncepaid_core::facts::Facts;
 use oncepaid_core::{Changes, Code, Job, NewJob, Outcome, Reason, Recorded, Rules, Subject, likely_user, plan, wallet};
 use oncepaid_store::{Db, PgConnection, orders, wallets};
@@ -44,10 +43,10 @@ pub async fn preview(db: &Db, stripe: &Client, rules: &Rules, job: &NewJob) -> R
 async fn foresee(db: &mut PgConnection, facts: &Facts, unit: &Unit, rules: &Rules) -> oncepaid_store::Result<Preview> {
     let user = likely_user(facts, &unit.request, &rules.config);
     let recorded = orders::recorded(db, &[facts], &[user]).await?.0.remove(0);
-    let changes = plan(facts, &recorded, &unit.request, rules, Utc::now());
+    let changes = plan(facts, &recorded, &unit.request, rules);
     let (user_ids, reached) = wallet::needed_by(changes.moves.iter());
     let mut wallets = wallets::read(db, &user_ids, &reached).await?;
-    wallets.apply(&changes.moves);
+    wallets.apply(&changes.moves, rules.config.free.as_ref(), recorded.now);
     let credits = wallets.entries.iter().map(|entry| entry.amount).sum();
     Ok(Preview { subject: unit.subject.clone(), recorded, changes, credits })
 }

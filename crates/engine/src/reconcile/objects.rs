@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::{DateTime, TimeDelta};
 use oncepaid_core::facts::Facts;
 use oncepaid_core::order::{Standing, Status};
 use oncepaid_core::statuses::{PaymentStatus, RefundStatus};
@@ -151,7 +151,7 @@ impl Pass<'_> {
 
         let findings = facts.iter().zip(recorded).zip(has_more_items).filter_map(|((facts, recorded), is_partial)| {
             let listed = facts.subscription.as_ref()?;
-            let would_change = || plan(facts, &recorded, &Request::default(), rules, Utc::now()).subscription.is_some();
+            let would_change = || plan(facts, &recorded, &Request::default(), rules).subscription.is_some();
             let is_stale = match &recorded.subscription {
                 Some(stored) => stored.adopted && (is_partial || would_change()),
                 None => listed.created >= self.run.cutover.timestamp(),

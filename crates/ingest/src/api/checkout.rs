@@ -1,36 +1,16 @@
 //! The success page's call: it joins the webhook's pipeline, ahead of any backlog, and waits for the result.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use actix_web::{
-    HttpRequest, HttpResponse,
-    http::{StatusCode, header},
-    web,
-};
+use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
 use oncepaid_core::{Kind, Lane, NewJob, Source, Subject, notice::OrderData, order::Status};
 use oncepaid_store::{PgConnection, api, jobs, orders};
-use serde::Serialize;
-use tokio::time::{Instant, sleep};
-use utoipa::ToSchema;
 
-use super::Api;
-use crate::problem::{CONTENT_TYPE as PROBLEM, Problem};
+use super::{Api, waiting::Pending};
+use crate::problem::Problem;
 
-/// Beyond this many, a buyer's job is still stored, but the answer is a 202 at once.
-pub const MAX_WAITING_BUYERS: usize = 512;
-/// Short enough for a serverless function's time limit.
-const PATIENCE: Duration = Duration::from_secs(4);
-const FIRST_PAUSE: Duration = Duration::from_millis(3);
-const LONGEST_PAUSE: Duration = Duration::from_millis(150);
 /// Unverified IDs that may stay queued after their callers have had a 202.
 const MAX_ABANDONED_PROBES: i64 = 50;
-
-#[derive(Serialize, ToSchema)]
-pub struct Pending {
-    id: String,
-    /// Always `pending`.
-    status: &'static str,
-}
 
 enum Progress {
     Read(Box<OrderData>),
@@ -47,7 +27,7 @@ enum Progress {
     responses(
         (status = 200, description = "The order, whose status may be other than `fulfilled`", body = OrderData),
         (status = 202, description = "Not read from Stripe yet; call again", body = Pending),
-        (status = 404, description = "Stripe has no such session", body = Problem, content_type = PROBLEM),
+        (status = 404, description = "`no_such_session` at Stripe"),
     ),
     security(("token" = [])),
 )]
@@ -66,9 +46,7 @@ pub async fn fulfill(
     let syncing = actix_web::rt::spawn(api.into_inner().sync_session(id.clone()));
     match syncing.await.map_err(|_| Problem::overloaded())?? {
         Progress::Read(order) => Ok(HttpResponse::Ok().json(order)),
-        Progress::Pending => {
-            Ok(HttpResponse::Accepted().insert_header((header::RETRY_AFTER, 1)).json(Pending { id, status: "pending" }))
-        }
+        Progress::Pending => Ok(Pending::answer(id)),
         Progress::Unknown => Err(no_such_session(
             "Stripe has no such Checkout Session; check that the workers' key is for the same account and mode",
         )),
@@ -81,23 +59,16 @@ fn no_such_session(detail: &'static str) -> Problem {
 
 impl Api {
     async fn sync_session(self: Arc<Self>, id: String) -> Result<Progress, Problem> {
-        let give_up_at = Instant::now() + PATIENCE;
         match self.progress(&id, None).await? {
             Progress::Read(order) if order.status != Status::AwaitingPayment => return Ok(Progress::Read(order)),
             _ => {}
         }
         let job_id = self.request_read(id.clone()).await?;
 
-        if let Ok(_place) = self.waiting_buyers.try_acquire() {
-            let mut pause = FIRST_PAUSE;
-            while Instant::now() < give_up_at {
-                sleep(pause).await;
-                pause = LONGEST_PAUSE.min(pause * 3 / 2);
-                match self.progress(&id, Some(job_id)).await? {
-                    Progress::Pending => {}
-                    answer => return Ok(answer),
-                }
-            }
+        let look =
+            async || Ok(Some(self.progress(&id, Some(job_id)).await?).filter(|it| !matches!(it, Progress::Pending)));
+        if let Some(answer) = self.waiting_room.until(look).await? {
+            return Ok(answer);
         }
         let withdraw = async move |db: oncepaid_store::Db| {
             db.run(async |connection| api::withdraw_surplus_job(connection, job_id, MAX_ABANDONED_PROBES).await).await

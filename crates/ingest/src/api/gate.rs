@@ -53,6 +53,9 @@ impl Gate {
             tokio::time::timeout(DEADLINE, when_checked).await.map_err(|_| Error::Deadline(DEADLINE))?
         });
         task.await.map_err(|_| Problem::database_unavailable())?.map_err(|error| {
+            if let Some((objection, text)) = error.objection() {
+                return Problem::of_objection(objection, text.to_owned());
+            }
             if let Some(suppressed) = self.failure_log.admit() {
                 tracing::error!(%error, suppressed, "could not serve an API request");
             }

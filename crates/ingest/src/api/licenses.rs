@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::Api;
-use crate::problem::{CONTENT_TYPE as PROBLEM, Problem};
+use crate::problem::Problem;
 
 #[derive(Deserialize, ToSchema)]
 pub struct ValidateRequest {
@@ -19,10 +19,19 @@ pub struct ValidateRequest {
 #[derive(Serialize, ToSchema)]
 pub struct Validation {
     valid: bool,
-    /// `active` for a valid key; else `unknown`, `suspended` or `revoked`.
-    reason: &'static str,
+    #[schema(inline)]
+    reason: Verdict,
     /// Empty unless the key is valid.
     entitlements: Vec<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Active,
+    Suspended,
+    Revoked,
+    Unknown,
 }
 
 /// Check a licence key
@@ -32,7 +41,8 @@ pub struct Validation {
     request_body = ValidateRequest,
     responses(
         (status = 200, description = "Whether the key is valid", body = Validation),
-        (status = 429, description = "Over the limit for callers without the token", body = Problem, content_type = PROBLEM),
+        (status = 429, description = "`rate_limited`, for callers without the token"),
+        (status = 400, description = "`invalid_body`"),
     ),
     security((), ("token" = [])),
 )]
@@ -50,7 +60,12 @@ pub async fn validate_license(
     let ValidateRequest { key } = api.json(&request, payload, r#"{"key": "…"}"#).await?;
     let key = storable(key.trim());
     let found = gate.run(async move |db| db.run(async |connection| api::license(connection, &key).await).await).await?;
-    let reason = found.as_ref().map_or("unknown", |key| key.status.into());
+    let reason = match found.as_ref().map(|key| key.status) {
+        Some(Standing::Active) => Verdict::Active,
+        Some(Standing::Suspended) => Verdict::Suspended,
+        Some(Standing::Revoked) => Verdict::Revoked,
+        None => Verdict::Unknown,
+    };
     let valid = found.filter(|key| key.status == Standing::Active);
     Ok(web::Json(Validation {
         valid: valid.is_some(),

@@ -2,11 +2,14 @@
 
 mod auth;
 mod checkout;
+mod credits;
 mod gate;
+mod input;
 mod licenses;
 mod openapi;
 mod rate_limit;
 mod users;
+mod waiting;
 
 use actix_web::{
     HttpRequest, HttpResponse, ResponseError,
@@ -19,9 +22,8 @@ use actix_web::{
 use oncepaid_queue::Publisher;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
-use tokio::sync::Semaphore;
 
-use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter};
+use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter, waiting::WaitingRoom};
 use crate::{
     body,
     health::Checked,
@@ -39,7 +41,7 @@ pub struct Api {
     /// For anyone. Being separate, it cannot crowd out the seller's own app.
     public: Gate,
     license_checks: ClientLimiter,
-    waiting_buyers: Semaphore,
+    waiting_room: WaitingRoom,
     bodies: body::Reader,
     publisher: Publisher,
     metrics: Metrics,
@@ -59,14 +61,14 @@ impl Api {
             private: gate("oncepaid-ingest api", gate::Size { connections: 4, callers: 1024 })?,
             public: gate("oncepaid-ingest licences", gate::Size { connections: 1, callers: 256 })?,
             license_checks: ClientLimiter::per_minute(settings.license_checks_per_minute),
-            waiting_buyers: Semaphore::new(checkout::MAX_WAITING_BUYERS),
+            waiting_room: WaitingRoom::default(),
             bodies: body::Reader::new(MAX_BODY_BYTES),
             publisher,
             metrics,
         })
     }
 
-    /// Reads JSON whatever the Content-Type says. `expected` describes it for the error.
+    /// Reads JSON whatever the Content-Type says; no body has no fields. `expected` describes it for the error.
     async fn json<T: DeserializeOwned>(
         &self,
         request: &HttpRequest,
@@ -76,7 +78,7 @@ impl Api {
         self.bodies.screen(request)?;
         let body = self.bodies.read(payload).await?;
         // Through a map, because serde would also take a struct's fields from an array.
-        serde_json::from_slice(&body.bytes)
+        serde_json::from_slice(if body.bytes.is_empty() { b"{}" } else { &body.bytes })
             .and_then(|fields| serde_json::from_value(serde_json::Value::Object(fields)))
             .map_err(|_| Problem::bad_request("invalid_body", format!("the body must be JSON: {expected}")))
     }
@@ -92,8 +94,12 @@ pub fn routes(routes: &mut web::ServiceConfig, api: Option<web::Data<Api>>) {
             .wrap(DefaultHeaders::new().add((header::CACHE_CONTROL, "no-store")))
             .wrap(from_fn(count))
             .service(resource("/checkout-sessions/{id}/fulfill", "POST").name("fulfill").post(checkout::fulfill))
-            .service(resource("/users/{id}", "GET").name("user").get(users::get_user))
-            .service(resource("/users/{id}/credits/spend", "POST").name("spend").post(users::spend_credits))
+            .service(resource("/users/{id}/credits/spend", "POST").name("spend").post(credits::spend_credits))
+            .service(resource("/users/{id}", "GET, PUT").name("user").get(users::get_user).put(users::put_user))
+            .service(resource("/users/{id}/spends/{key}/settle", "POST").name("settle").post(credits::settle_spend))
+            .service(resource("/users/{id}/credits/adjust", "POST").name("adjust").post(credits::adjust_credits))
+            .service(resource("/users/{id}/credits/entries", "GET").name("entries").get(credits::credit_entries))
+            .service(resource("/users/{id}/gifts", "POST").name("gift").post(users::give))
             .service(resource("/licenses/validate", "POST").name("validate").post(licenses::validate_license))
             .service(resource("/openapi.json", "GET").name("openapi").get(openapi::document)),
     );

@@ -1,45 +1,77 @@
 //! The OpenAPI document, generated from the handlers and their types.
 
 use actix_web::web;
-use utoipa::{
-    Modify, OpenApi,
-    openapi::{
-        self, Content, Ref, ResponseBuilder,
-        security::{Http, HttpAuthScheme, SecurityScheme},
-    },
-};
+use serde_json::{Map, Value, json};
+use utoipa::OpenApi;
 
-use super::{checkout, licenses, users};
+use super::{checkout, credits, licenses, users};
 use crate::problem::{self, Problem};
 
 #[derive(OpenApi)]
 #[openapi(
     info(title = "oncepaid", description = "Fulfil a Checkout Session, and read and spend what it granted."),
-    paths(checkout::fulfill, users::get_user, users::spend_credits, licenses::validate_license),
-    components(schemas(Problem)),
-    modifiers(&Shared),
+    paths(
+        checkout::fulfill,
+        users::get_user,
+        users::put_user,
+        users::give,
+        credits::spend_credits,
+        credits::settle_spend,
+        credits::adjust_credits,
+        credits::credit_entries,
+        licenses::validate_license,
+    ),
+    components(schemas(Problem))
 )]
 struct Document;
 
-/// Adds what every route has in common.
-struct Shared;
-
-impl Modify for Shared {
-    fn modify(&self, document: &mut openapi::OpenApi) {
-        let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-        document.components.get_or_insert_default().add_security_scheme("token", bearer);
-
-        let other_errors = ResponseBuilder::new()
-            .description("400 for a malformed request, 401 without the token, 503 when it is safe to try again")
-            .content(problem::CONTENT_TYPE, Content::new(Some(Ref::from_schema_name("Problem"))))
-            .build();
-        for operation in document.paths.paths.values_mut().flat_map(|path| path.get.iter_mut().chain(&mut path.post)) {
-            operation.tags = None;
-            operation.responses.responses.insert("default".into(), other_errors.clone().into());
+pub async fn document() -> web::Json<Value> {
+    let mut document = json!(Document::openapi());
+    document["components"]["securitySchemes"] = json!({ "token": { "type": "http", "scheme": "bearer" } });
+    for operation in fields(&mut document["paths"]).values_mut().flat_map(|path| fields(path).values_mut()) {
+        fields(operation).remove("tags");
+        add_problems(operation);
+    }
+    // An answer has every field, even one that is null.
+    for (_, schema) in
+        fields(&mut document["components"]["schemas"]).iter_mut().filter(|(name, _)| !name.ends_with("Request"))
+    {
+        if let Some(properties) = schema.get("properties").and_then(Value::as_object) {
+            schema["required"] = properties.keys().cloned().collect();
         }
     }
+    web::Json(document)
 }
 
-pub async fn document() -> web::Json<openapi::OpenApi> {
-    web::Json(Document::openapi())
+fn fields(object: &mut Value) -> &mut Map<String, Value> {
+    object.as_object_mut().expect("utoipa writes an object here")
+}
+
+/// Adds the problems that routes have in common, and gives each the codes that its description quotes.
+fn add_problems(operation: &mut Value) {
+    let (has_body, is_open) = (operation.get("requestBody").is_some(), operation["security"][0] == json!({}));
+    let responses = fields(&mut operation["responses"]);
+    for (status, description, applies) in [
+        ("400", "; or `compressed_body` or `broken_body`", has_body),
+        ("401", "`unauthorized`", !is_open),
+        ("408", "`slow_body`", has_body),
+        ("413", "`body_too_large`", has_body),
+        ("503", "`database_unavailable` or `overloaded`; it is safe to try again", true),
+    ] {
+        if applies {
+            let own = &mut responses.entry(status).or_insert(json!({ "description": "" }))["description"];
+            *own = json!(format!("{}{description}", own.as_str().unwrap_or_default()));
+        }
+    }
+    for (status, response) in responses.iter_mut().filter(|(status, _)| !status.starts_with('2')) {
+        let codes: Vec<&str> =
+            response["description"].as_str().unwrap_or_default().split('`').skip(1).step_by(2).collect();
+        let mut own = json!({ "type": "object", "properties": { "code": { "type": "string", "enum": codes } } });
+        if status == "402" {
+            own["properties"]["balance"] = json!({ "type": "integer", "format": "int64" });
+            own["required"] = json!(["balance"]);
+        }
+        let schema = json!({ "allOf": [{ "$ref": "#/components/schemas/Problem" }, own] });
+        response["content"] = json!({ problem::CONTENT_TYPE: { "schema": schema } });
+    }
 }

@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use oncepaid_core::UserId;
+use oncepaid_store::PgConnection;
+use oncepaid_store::accounts::{self, Movement};
 use oncepaid_store::operator::grants;
-use rand::distr::{Alphanumeric, SampleString};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::run::{Action, Record, Run, Work};
-use crate::{Operator, Refusal, required};
+use crate::{Operator, new_key, objected, required};
 
 pub struct Request {
     pub user_id: String,
@@ -39,22 +40,16 @@ impl Action for Adjustment {
     type Request = Request;
 
     async fn prepare(Request { user_id, amount, key, note }: Request, operator: &Operator) -> Result<Self> {
-        let key = key.unwrap_or_else(|| Alphanumeric.sample_string(&mut rand::rng(), 24));
+        let key = key.unwrap_or_else(new_key);
         let (key, note) = (required("key", &key, 255)?.to_owned(), required("note", &note, 1000)?.to_owned());
         let user_id = UserId::from(required("user ID", &user_id, 500)?);
         let users = operator.db.run(async |db| grants::users(db, &[user_id.to_string()]).await).await?;
-        let before = users.iter().find(|user| user.id == user_id).map(|user| user.credits);
-        let earlier = operator.db.run(async |db| grants::adjustment(db, &user_id, &key).await).await?;
-        let balance = match earlier {
-            _ if amount == 0 => {
-                Err("the amount must not be zero: a positive one gives credits, a negative one takes them")
-            }
-            Some(earlier) if earlier != amount => Err("this key was already used with another amount; use a new one"),
-            Some(_) => Ok(before.unwrap_or(0)),
-            None => before.unwrap_or(0).checked_add(amount).ok_or("the amount is too large"),
-        };
-        let balance = balance.map_err(|problem| Refusal::Invalid(problem.into()))?;
-        Ok(Self { user_id, amount, key, balance, repeat: earlier.is_some(), new_user: before.is_none(), note })
+        let new_user = users.iter().all(|user| user.id != user_id);
+        let repeat = operator.db.run(async |db| grants::is_adjusted(db, &user_id, &key).await).await?;
+        let mut plan = Self { user_id, amount, key, balance: 0, repeat, new_user, note };
+        // The real thing, rolled back, so that its limits and its arithmetic stand in one place.
+        operator.db.transact_if(false, async |db| plan.apply(db).await).await?;
+        Ok(plan)
     }
 
     fn record(&self) -> Record {
@@ -67,10 +62,15 @@ impl Action for Adjustment {
     }
 
     async fn execute(&mut self, run: &mut Run<'_>) -> Result<()> {
-        let adjusting = run.commit(self, async |plan, db| {
-            plan.balance = grants::adjust(db, &plan.user_id, plan.amount, &plan.key, &plan.note).await?;
-            Ok(Work::default())
-        });
-        adjusting.await
+        run.commit(self, Self::apply).await
+    }
+}
+
+impl Adjustment {
+    async fn apply(&mut self, db: &mut PgConnection) -> Result<Work> {
+        let (user_id, key, reason) = (self.user_id.to_string(), self.key.clone(), Some(self.note.clone()));
+        self.balance =
+            accounts::adjust(db, &Movement { user_id, key, amount: self.amount, reason }).await.map_err(objected)?;
+        Ok(Work::default())
     }
 }

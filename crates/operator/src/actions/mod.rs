@@ -2,6 +2,7 @@
 
 pub mod adjust;
 pub mod dismiss;
+pub mod give;
 pub mod go_live;
 pub mod import;
 pub mod reconcile;

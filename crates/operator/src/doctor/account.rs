@@ -172,12 +172,14 @@ fn catalog(prices: &[Price], config: &Config, past_keys: &[(String, String)]) ->
     if config.products.is_empty() {
         return vec![Finding::ok("prices", "The config lists no products, so every order goes to the hooks as it is")];
     }
-    let is_listed = |price: &&Price| {
+    let product_of = |price: &Price| {
         let past = past_keys.iter().find(|(id, _)| *id == price.id).map(|(_, key)| key.as_str());
-        let matches = |key| config.products.iter().any(|product| product.matches(Some(price), key, &[&price.metadata]));
-        matches(price.lookup_key.as_deref()) || matches(past)
+        let matching =
+            |key| config.products.iter().find(|product| product.matches(Some(price), key, &[&price.metadata]));
+        matching(price.lookup_key.as_deref()).or_else(|| matching(past))
     };
-    let unlisted: Vec<&str> = prices.iter().filter(|price| !is_listed(price)).map(|price| price.id.as_str()).collect();
+    let unlisted: Vec<&str> =
+        prices.iter().filter(|price| product_of(price).is_none()).map(|price| price.id.as_str()).collect();
     // These may be another app's, or match by the metadata of a session.
     let may_be_meant = config.unmatched == Unmatched::Skip
         || !config.only_metadata.is_empty()
@@ -192,6 +194,13 @@ fn catalog(prices: &[Price], config: &Config, past_keys: &[(String, String)]) ->
         ),
     }];
 
+    let is_too_long =
+        |price: &&Price| product_of(price).and_then(|it| it.every).is_some_and(|it| !it.fits(price.interval));
+    let too_long: Vec<&str> = prices.iter().filter(is_too_long).map(|price| price.id.as_str()).collect();
+    if !too_long.is_empty() {
+        let detail = format!("`every` is longer than the interval of: {}", some_of(&too_long, too_long.len()));
+        findings.push(Finding::problem("catalog", detail, "Shorten or remove it; until then, their orders are held"));
+    }
     let named = config.products.iter().filter_map(|product| product.price.as_ref());
     let absent: Vec<&String> = named.filter(|id| prices.iter().all(|price| price.id != **id)).collect();
     if !absent.is_empty() {

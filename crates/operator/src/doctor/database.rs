@@ -13,8 +13,13 @@ use crate::Finding;
 const MAX_SKEW_SECS: i64 = 30;
 
 /// They take any user's ID, so a browser must never reach them.
-const CREDIT_FUNCTIONS: [&str; 2] =
-    ["oncepaid.spend_credits(text, bigint, text)", "oncepaid.adjust_credits(text, bigint, text, text)"];
+const CREDIT_FUNCTIONS: [&str; 5] = [
+    "oncepaid.spend_credits(text, bigint, text, text, interval)",
+    "oncepaid.settle_spend(text, text, bigint)",
+    "oncepaid.adjust_credits(text, bigint, text, text)",
+    "oncepaid.add_user(text, text)",
+    "oncepaid.give(text, text, text, timestamptz)",
+];
 
 pub async fn examine(db: &Result<Db>, config: Option<&Config>, key_is_live: Option<bool>) -> Vec<Finding> {
     let examining = async {

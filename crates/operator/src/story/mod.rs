@@ -5,6 +5,7 @@ mod next_step;
 mod timeline;
 
 use anyhow::Result;
+use oncepaid_core::USER_PREFIX;
 use oncepaid_core::text::storable;
 use oncepaid_store::operator::deliveries::{self, Delivery};
 use oncepaid_store::operator::grants::{self, License, User};
@@ -93,7 +94,7 @@ async fn gather(db: &mut PgConnection, query: String) -> Result<Story> {
     story.users = grants::users(db, &user_names).await?;
     // One order's story leaves out the rest of its user's.
     let buyers: Vec<String> = story.users.iter().filter(|_| is_buyer).map(|user| user.id.to_string()).collect();
-    subjects.extend(buyers.iter().cloned());
+    subjects.extend(buyers.iter().flat_map(|id| [id.clone(), format!("{USER_PREFIX}{id}")]));
     let mut subjects = ids::tidy(&subjects);
 
     story.licenses = grants::licenses(db, &subjects, MAX_ROWS).await?;
@@ -138,6 +139,7 @@ async fn leads(db: &mut PgConnection, query: &str) -> Result<Vec<String>> {
         None => history::attempts(db, &job_ids, &[], 1).await?.pop().map(|attempt| attempt.subject.id),
     };
     if let Some(subject) = subject {
+        let subject = subject.trim_prefix(USER_PREFIX).to_owned();
         let about = subject.split_once('/').map(|(_hook, about)| about.to_owned());
         leads.extend([subject].into_iter().chain(about));
     }

@@ -94,6 +94,7 @@ fn of_entry(entry: &Entry) -> Moment {
         EntryKind::TakeBack => ("reversal", "taken back"),
         EntryKind::Expire => ("credits", "expired"),
         EntryKind::Spend => ("credits", "spent"),
+        EntryKind::Return => ("credits", "returned"),
         EntryKind::Adjust => ("credits", "adjusted"),
     };
     let text = format!("Credits {verb}: {:+} for {}", entry.amount, entry.user_id);

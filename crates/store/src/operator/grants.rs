@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use oncepaid_core::order::Standing;
 use oncepaid_core::wallet::EntryKind;
-use oncepaid_core::{OrderId, UserId};
+use oncepaid_core::{Limits, OrderId, UserId};
 use serde::Deserialize;
 use sqlx::PgConnection;
 
@@ -15,6 +15,30 @@ pub struct User {
     pub credits: i64,
     pub version: i64,
     pub entitlements: Vec<String>,
+    pub limits: Limits,
+    pub has_free_plan: bool,
+    /// The first 50 that have credits left or to come, in the order of spending.
+    pub lots: Vec<Lot>,
+    /// The 50 that run out first.
+    pub holds: Vec<Hold>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Lot {
+    /// None for an adjustment or a free month.
+    pub order_id: Option<OrderId>,
+    pub credits: i64,
+    /// Or what it will give, if it has yet to start.
+    pub remaining: i64,
+    pub starts_at: Option<DateTime<Utc>>,
+    pub ends_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Hold {
+    pub key: String,
+    pub amount: i64,
+    pub held_until: DateTime<Utc>,
 }
 
 /// The users who have one of `names` as their ID, or as a linked Stripe customer.
@@ -22,12 +46,20 @@ pub async fn users(connection: &mut PgConnection, names: &[String]) -> Result<Ve
     rows!(
         connection,
         "select id, coalesce(balance, 0) as credits, coalesce(version, 0) as version,
-                  array(select distinct entitlement from oncepaid.access_grants where user_id = known.id order by 1)
-                      as entitlements
-           from (select id from oncepaid.users where id = any($1)
-                 union select user_id from oncepaid.customers where id = any($1)
-                 union select user_id from oncepaid.customers where user_id = any($1)) known
-           left join oncepaid.users using (id) order by 1",
+                array(select distinct entitlement from oncepaid.access_grants where user_id = known.id order by 1)
+                    as entitlements,
+                (select coalesce(json_object_agg(name, value), '{}') from oncepaid.limits where user_id = known.id) as limits,
+                (select plan ? 'free' from oncepaid.users where id = known.id) is true as has_free_plan,
+                array(select json_build_object(
+                          'order_id', order_id, 'credits', credits, 'remaining', remaining + pending,
+                          'starts_at', to_timestamp(starts_at), 'ends_at', to_timestamp(ends_at))
+                      from oncepaid.lots where user_id = known.id and is_open and remaining + pending <> 0
+                      order by starts_at nulls first, ends_at, number limit 50) as lots,
+                array(select to_json(h) from oncepaid.holds h where user_id = known.id order by held_until limit 50) as holds
+         from (select id from oncepaid.users where id = any($1)
+               union select user_id from oncepaid.customers where id = any($1)
+               union select user_id from oncepaid.customers where user_id = any($1)) known
+         left join oncepaid.credit_balances on user_id = id order by 1",
         names,
     )
 }
@@ -98,26 +130,11 @@ pub async fn licenses(connection: &mut PgConnection, names: &[String], limit: i6
     )
 }
 
-/// The amount of the adjustment that was made under `key`, if one was.
-pub async fn adjustment(connection: &mut PgConnection, user_id: &str, key: &str) -> Result<Option<i64>> {
-    Ok(sqlx::query_scalar!(
-        "select amount from oncepaid.ledger where user_id = $1 and kind = 'adjust' and key = $2",
+pub async fn is_adjusted(connection: &mut PgConnection, user_id: &str, key: &str) -> Result<bool> {
+    let found = sqlx::query!(
+        "select id from oncepaid.ledger where user_id = $1 and kind = 'adjust' and key = $2",
         user_id,
         key
-    )
-    .fetch_optional(connection)
-    .await?)
-}
-
-/// Gives the new balance.
-pub async fn adjust(connection: &mut PgConnection, user_id: &str, amount: i64, key: &str, reason: &str) -> Result<i64> {
-    Ok(sqlx::query_scalar!(
-        r#"select oncepaid.adjust_credits($1, $2, $3, $4) as "balance!""#,
-        user_id,
-        amount,
-        key,
-        reason
-    )
-    .fetch_one(connection)
-    .await?)
+    );
+    Ok(found.fetch_optional(connection).await?.is_some())
 }

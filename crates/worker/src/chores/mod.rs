@@ -10,7 +10,7 @@ use std::time::Duration;
 use oncepaid_core::Lane;
 use oncepaid_core::config::UserSource;
 use oncepaid_service::Throttle;
-use oncepaid_store::{fleet, holds, jobs, subscriptions};
+use oncepaid_store::{due, fleet, holds, jobs};
 use tokio::task::JoinSet;
 
 use crate::context::Context;
@@ -18,11 +18,12 @@ use crate::context::Context;
 /// With a broker, the sweep is for retries and lost messages. Without one, a buyer waits for it.
 const SWEEP_WITH_BROKER: Duration = Duration::from_millis(200);
 const SWEEP_ALONE: Duration = Duration::from_millis(50);
+const BETWEEN_TOP_UPS: Duration = Duration::from_millis(100);
 
 pub fn spawn(loops: &mut JoinSet<()>, context: &Arc<Context>, report_gauges: bool) {
     let sweep_every = if context.has_broker { SWEEP_WITH_BROKER } else { SWEEP_ALONE };
     loops.spawn(every(sweep_every, "sweep", context.clone(), sweep));
-    loops.spawn(every(Duration::from_secs(1), "review of subscriptions", context.clone(), queue_reviews));
+    loops.spawn(every(Duration::from_secs(1), "search for what is due", context.clone(), queue_due));
     loops.spawn(every(Duration::from_secs(5), "retry of holds", context.clone(), retry_holds));
     loops.spawn(every(Duration::from_mins(10), "clean-up", context.clone(), forget_dead));
     loops.spawn(every(Duration::from_secs(5), "reconcile", context.clone(), reconciling::reconcile_if_due));
@@ -53,14 +54,22 @@ async fn every<Done: Future<Output = anyhow::Result<()>>>(
 
 async fn sweep(context: Arc<Context>) -> anyhow::Result<()> {
     let lanes: Vec<String> = context.inboxes.keys().map(Lane::to_string).collect();
-    let due = context.writer.db.run(async |db| jobs::lanes_with_work(db, &lanes).await).await?;
-    due.into_iter().flat_map(Lane::try_from).for_each(|lane| context.sweep(&lane));
+    let lanes = context.writer.db.run(async |db| jobs::lanes_with_work(db, &lanes).await).await?;
+    lanes.into_iter().flat_map(Lane::try_from).for_each(|lane| context.sweep(&lane));
     Ok(())
 }
 
-async fn queue_reviews(context: Arc<Context>) -> anyhow::Result<()> {
-    context.writer.db.run(subscriptions::queue_reviews).await?;
-    Ok(())
+/// Keeps the clock's lane fed for as long as users are due.
+async fn queue_due(context: Arc<Context>) -> anyhow::Result<()> {
+    let db = &context.writer.db;
+    loop {
+        let has_more = db.run(due::queue_ends).await? > 0;
+        if !(db.transact(due::queue_users).await? || has_more) {
+            return Ok(());
+        }
+        context.sweep(&Lane::Clock);
+        tokio::time::sleep(BETWEEN_TOP_UPS).await;
+    }
 }
 
 async fn retry_holds(context: Arc<Context>) -> anyhow::Result<()> {

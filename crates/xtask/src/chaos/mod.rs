@@ -3,8 +3,10 @@
 mod checker;
 mod faults;
 mod shop;
+mod spenders;
 
 use std::{
+    cell::Cell,
     path::PathBuf,
     time::{Duration, Instant, SystemTime},
 };
@@ -15,6 +17,7 @@ use faults::{Links, Schedule};
 use oncepaid_devkit::{Binaries, Postgres, Proxy, RabbitMq, Receiver, Subscriber, System};
 use serde_json::Value;
 use shop::Shop;
+use spenders::App;
 
 use crate::{cargo, servers};
 
@@ -56,16 +59,21 @@ pub async fn run(options: Options) -> Result<()> {
     let late_orders = (orders as f64 * AFTER_BACKUP) as usize;
 
     let schedule = Schedule::new(options.seed);
+    let app = App::new(system.ingests.iter().map(|ingest| ingest.url.clone()).collect(), shop.users);
+    let is_sold = Cell::new(false);
     let sell = async {
         shop.sell_until(orders - late_orders, time_to_sell(orders - late_orders).max(SHORTEST_STORM)).await;
+        is_sold.set(true);
         schedule.end();
         Ok(())
     };
+    let spend = async { Ok(app.spend_until(options.seed, || is_sold.get()).await) };
     // The first ingest and the first worker must live through everything without a restart.
     let ([_, ingest], [_, worker, sleeper]) = (&mut system.ingests[..], &mut system.workers[..]) else {
         unreachable!("two ingests and three workers")
     };
-    tokio::try_join!(
+    (shop.history.spends, ..) = tokio::try_join!(
+        spend,
         sell,
         schedule.kill("ingest", ingest),
         schedule.kill("worker", worker),
@@ -100,6 +108,7 @@ pub async fn run(options: Options) -> Result<()> {
         history.deliveries,
         history.acknowledged.len()
     );
+    println!("{} spends, of which {} gave credits back.", books.spends.len(), books.returns());
     println!(
         "{} faults of {} kinds.",
         schedule.counts.borrow().values().sum::<usize>(),
@@ -156,11 +165,11 @@ async fn start(
     (system, links)
 }
 
-/// Waits for the jobs, and sees that every service has recovered by itself.
+/// Waits for the jobs and holds, and sees that every service has recovered by itself.
 async fn drain(system: &mut System) -> Result<()> {
     let (mut fewest, mut shrank_at) = (u64::MAX, Instant::now());
     for poll in 0.. {
-        let left = system.db.count(UNFINISHED).await;
+        let left = system.db.count(UNFINISHED).await + system.db.count("oncepaid.holds").await;
         if left == 0 {
             break;
         }

@@ -11,6 +11,8 @@ use oncepaid_sim::{Checkout, Delivery, Endpoint, Report, Sim};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use tokio::{task::JoinSet, time::sleep};
 
+use super::spenders::Spend;
+
 pub const CATALOG: &str = "
     [[product]]
     price = 'price_pack'
@@ -55,6 +57,7 @@ pub struct History {
     pub subscribers: HashMap<String, String>,
     /// They change plans, fail to pay and dispute. Their payments are not among `orders`: the money says what is owed.
     pub restless: Vec<Subscriber>,
+    pub spends: Vec<Spend>,
     /// The event IDs that got a 2xx.
     pub acknowledged: HashSet<String>,
     pub deliveries: usize,
@@ -75,7 +78,7 @@ pub struct Shop {
     stripe: Sim,
     endpoint: Endpoint,
     rng: StdRng,
-    users: usize,
+    pub users: usize,
     tick: u64,
     next_steps: BTreeMap<u64, Vec<Step>>,
     /// Paid sessions for which no further step is planned.

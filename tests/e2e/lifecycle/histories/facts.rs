@@ -30,7 +30,7 @@ pub fn observe(stripe: &Sim, id: &str) -> Facts {
     };
     let subscription = order.as_ref().map_or(Some(id), |order| order.subscription_id.as_deref());
     let subscription = subscription.map(|id| of_subscription(stripe, id));
-    Facts { order, subscription, unreadable: None }
+    Facts { order, subscription, ..Facts::default() }
 }
 
 fn of_session(stripe: &Sim, id: &str) -> OrderFacts {
@@ -106,6 +106,9 @@ fn of_subscription(stripe: &Sim, id: &str) -> SubscriptionFacts {
         livemode: false,
         trial_start: subscription["trial_start"].as_i64(),
         trial_end: subscription["trial_end"].as_i64(),
+        billing_anchor: subscription["billing_cycle_anchor"].as_i64(),
+        cancel_at: subscription["cancel_at"].as_i64(),
+        ended_at: subscription["ended_at"].as_i64(),
         latest_invoice_id: text(&subscription["latest_invoice"]),
         customer_id,
         metadata,

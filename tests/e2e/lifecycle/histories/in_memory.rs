@@ -91,9 +91,10 @@ impl<'a> InMemory<'a> {
         let recorded = Recorded {
             order: facts.order_id().and_then(|id| self.orders.get(id)).cloned(),
             subscription: facts.subscription.as_ref().and_then(|it| self.subscriptions.get(&*it.id)).cloned(),
+            now: self.now,
             ..Recorded::default()
         };
-        let changes = plan(facts, &recorded, request, self.rules, self.now);
+        let changes = plan(facts, &recorded, request, self.rules);
         if let Some(change) = changes.order {
             let names = change.notices.iter().map(|notice| <&str>::from(notice).trim_start_matches("order."));
             let about_grants = names.filter(|name| *name != "payment_failed").map(String::from);
@@ -102,8 +103,12 @@ impl<'a> InMemory<'a> {
         }
         self.subscriptions.extend(changes.subscription.map(|subscription| (subscription.id.to_string(), subscription)));
         self.licenses.extend(changes.licenses.into_iter().map(|license| (license.key.clone(), license)));
-        self.profiles
-            .extend(self.wallets.apply(&changes.moves).into_iter().map(|user| (user.id.into(), user.entitlements)));
+        self.profiles.extend(
+            self.wallets
+                .apply(&changes.moves, None, self.now)
+                .into_iter()
+                .map(|user| (user.id.into(), user.entitlements)),
+        );
     }
 
     pub fn credits_and_entitlements(&self, user: &str) -> (i64, Vec<String>) {

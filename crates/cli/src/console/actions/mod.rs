@@ -2,6 +2,7 @@
 
 mod adjust;
 mod dismiss;
+mod give;
 mod redeliver;
 mod replay;
 
@@ -14,6 +15,7 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 use oncepaid_operator::actions::adjust::Adjustment;
 use oncepaid_operator::actions::dismiss::Dismissal;
+use oncepaid_operator::actions::give::Gift;
 use oncepaid_operator::actions::redeliver::Redelivery;
 use oncepaid_operator::actions::replay::Replay;
 use oncepaid_operator::{Action, Refusal};
@@ -65,6 +67,7 @@ pub fn routes(routes: &mut ServiceConfig) {
     add::<Redelivery>(routes);
     add::<Dismissal>(routes);
     add::<Adjustment>(routes);
+    add::<Gift>(routes);
 }
 
 fn add<A: Form>(routes: &mut ServiceConfig) {

@@ -72,6 +72,7 @@ impl Templates {
 fn sample(metadata: Metadata) -> Receipt {
     let text = || Some("sample".to_owned());
     let entitlements = vec!["sample".to_owned()];
+    let limits = metadata.keys().map(|name| (name.clone(), 1)).collect();
     let item = Item {
         price_id: text(),
         product_id: text(),
@@ -99,7 +100,7 @@ fn sample(metadata: Metadata) -> Receipt {
         credits_granted: 100,
         entitlements: entitlements.clone(),
         licenses: vec![LicenseData { key: "SAMPLE".into(), status: Standing::Active }],
-        user: Some(UserData { id: "sample".into(), version: 1, entitlements }),
+        user: Some(UserData { id: "sample".into(), version: 1, entitlements, limits }),
     };
     let deliverable = Deliverable { description: text(), download_url: text(), message: text() };
     Receipt { to: text(), order, deliverables: vec![deliverable] }

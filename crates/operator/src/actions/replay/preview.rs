@@ -72,9 +72,9 @@ impl Change {
             change.user_id = next.user_id.clone();
         }
         for step in &changes.moves {
-            if let Action::Access { gained, lost, .. } = &step.action {
-                change.entitlements_gained.extend_from_slice(gained);
-                change.entitlements_lost.extend_from_slice(lost);
+            if let Action::Access { had, has, .. } = &step.action {
+                change.entitlements_gained.extend(has.entitlements.difference(&had.entitlements).cloned());
+                change.entitlements_lost.extend(had.entitlements.difference(&has.entitlements).cloned());
             }
         }
         change.licenses_activated = changes.licenses.iter().filter(|key| key.status == Standing::Active).count();

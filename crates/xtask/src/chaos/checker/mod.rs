@@ -70,6 +70,8 @@ pub struct Books {
     orders: HashMap<String, Granted>,
     balances: HashMap<String, i64>,
     entitlements: BTreeSet<(String, String)>,
+    /// By key: the user, and the entries of the spend and its return.
+    pub spends: HashMap<String, (String, Vec<i64>)>,
 }
 
 impl Books {
@@ -83,6 +85,8 @@ impl Books {
             left join (select order_id id, jsonb_object_agg(key, status) keys from oncepaid.licenses group by 1) l using (id)
             left join (select order_id id, jsonb_agg(jsonb_build_array(revision, type) order by revision) notices
                        from public.notices group by 1) n using (id)";
+        let spends = "select jsonb_build_array(key, jsonb_build_array(user_id, jsonb_agg(amount order by id)))
+                      from oncepaid.credit_entries where kind in ('spend', 'return') group by user_id, key";
         Ok(Self {
             events: read(db, "select id from oncepaid.events").await?,
             orders: read::<(String, Granted), _>(db, orders).await?,
@@ -92,7 +96,12 @@ impl Books {
             )
             .await?,
             entitlements: read(db, "select jsonb_build_array(user_id, entitlement) from oncepaid.entitlements").await?,
+            spends: read::<(String, (String, Vec<i64>)), _>(db, spends).await?,
         })
+    }
+
+    pub fn returns(&self) -> usize {
+        self.spends.values().filter(|(_, entries)| entries.len() > 1).count()
     }
 }
 
@@ -188,6 +197,7 @@ fn check_grants(history: &History, books: &Books, inbox: &Inbox) -> Findings {
             findings.add(flaw, format!("{id}: {what}"));
         }
     }
+    check_spends(history, books, &mut findings);
     check_users(history, books, &mut findings);
     check_restless(history, books, &mut findings);
     findings
@@ -229,6 +239,20 @@ fn effect_flaw(granted: &Granted, heard: &Heard) -> Option<(Flaw, &'static str)>
     }
 }
 
+fn check_spends(history: &History, books: &Books, findings: &mut Findings) {
+    for spend in &history.spends {
+        let entries = books.spends.get(&spend.key).map_or(&[][..], |(_, entries)| entries);
+        let charged = -entries.iter().sum::<i64>();
+        let flaw = match entries {
+            [] | [(..0)] | [(..0), (1..)] if spend.cost.is_none_or(|cost| cost == charged) => continue,
+            [] => Flaw::Lost,
+            [(..0)] | [(..0), (1..)] => Flaw::Wrong,
+            _ => Flaw::Doubled,
+        };
+        findings.add(flaw, format!("{spend:?} has the entries {entries:?}"));
+    }
+}
+
 fn check_users(history: &History, books: &Books, findings: &mut Findings) {
     let restless: HashSet<_> = history.restless.iter().map(|subscriber| &subscriber.user).collect();
     let mut balances: HashMap<_, _> = books.balances.keys().map(|user| (user, 0)).collect();
@@ -240,6 +264,9 @@ fn check_users(history: &History, books: &Books, findings: &mut Findings) {
         if order.licenses > 0 {
             entitlements.insert((order.user.clone(), "pro".into()));
         }
+    }
+    for (user, entries) in books.spends.values() {
+        *balances.entry(user).or_default() += entries.iter().sum::<i64>();
     }
     for (user, owed) in balances {
         let balance = books.balances.get(user).copied().unwrap_or(0);

@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::*;
+use crate::chaos::spenders::Spend;
 
-/// A purchase of 100 credits that was refunded, and whose refund then failed.
+/// A purchase of 100 credits that was refunded, and whose refund then failed. A job reserved 30 and cost 10.
 struct Case {
     history: History,
     books: Books,
@@ -28,12 +29,14 @@ impl Case {
             history: History {
                 orders: [("cs_1".into(), order)].into(),
                 acknowledged: ["evt_1".into()].into(),
+                spends: vec![Spend { key: "job".into(), cost: Some(10) }],
                 ..History::default()
             },
             books: Books {
                 events: ["evt_1".into()].into(),
                 orders: [("cs_1".into(), serde_json::from_value(granted).unwrap())].into(),
-                balances: [("u_1".into(), 100)].into(),
+                balances: [("u_1".into(), 90)].into(),
+                spends: [("job".into(), ("u_1".into(), vec![-30, 20]))].into(),
                 entitlements: BTreeSet::new(),
             },
             calls: notices.map(call).into(),
@@ -82,4 +85,21 @@ fn other_differences_are_noticed() {
     assert_eq!(flaws_after(|case| case.books.balances.insert("u_1".into(), 200)), [Flaw::Wrong]);
     assert_eq!(flaws_after(|case| case.books.entitlements.insert(("u_1".into(), "pro".into()))), [Flaw::Wrong]);
     assert_eq!(flaws_after(|case| case.history.orders.get_mut("cs_1").unwrap().status = "revoked"), [Flaw::Wrong]);
+}
+
+#[test]
+fn a_spend_that_is_lost_doubled_or_not_returned_is_noticed() {
+    let cases = [
+        (vec![], Flaw::Lost),
+        (vec![-30, -30, 20], Flaw::Doubled),
+        (vec![-30, 20, 20], Flaw::Doubled),
+        (vec![-30], Flaw::Wrong),
+    ];
+    for (entries, flaw) in cases {
+        let damage = |case: &mut Case| {
+            case.books.balances.insert("u_1".into(), 100 + entries.iter().sum::<i64>());
+            case.books.spends.insert("job".into(), ("u_1".into(), entries))
+        };
+        assert_eq!(flaws_after(damage), [flaw]);
+    }
 }

@@ -1,20 +1,12 @@
 -- How workers write. These are functions so that a batch of orders costs one round trip, whatever it changes.
 
--- An order's kind is stored, since an ID is opaque.
-alter table oncepaid.order_records add kind text not null default 'session';
-update oncepaid.order_records set kind = 'invoice' where oncepaid.is_invoice(id, invoice_id);
-drop function oncepaid.is_invoice;
-
--- Which of the program's dictionaries the bodies were compressed with.
-alter table oncepaid.event_bundles add dictionary smallint not null default 1;
-
--- What a worker must know of a user to grant them something. The lots are the open allowances.
+-- What a worker must know of a user to grant them something. The lots are the open ones that time can change.
 create view oncepaid.wallet_states with (security_invoker) as
-    select id, balance, version, version as version_read, lots_made,
+    select id, balance, version, version as version_read, lots_made, added_at, due_at, plan,
            (select coalesce(json_object_agg(entitlement, sources), '{}') from (
                 select entitlement, count(*) as sources from oncepaid.access_grants
                 where user_id = u.id group by entitlement) counted) as access,
-           array(select l from oncepaid.lots l where user_id = u.id and is_open and period_end is not null) as lots
+           array(select l from oncepaid.lots l where user_id = u.id and is_open and coalesce(ends_at, starts_at) is not null) as lots
     from oncepaid.users u;
 
 -- Writes users' new state, unless one has moved on from the version that was read. Their rows stay locked.
@@ -22,10 +14,13 @@ create function oncepaid.save_wallets(versions_read jsonb, wallets jsonb, entrie
 returns boolean language plpgsql set search_path = '' as $$
 declare
     written bigint;
+    holder text;
 begin
     -- In the order given, which is by ID, so that two batches cannot deadlock.
     insert into oncepaid.users as recorded select * from jsonb_populate_recordset(null::oncepaid.users, wallets)
-    on conflict (id) do update set balance = excluded.balance, version = excluded.version, lots_made = excluded.lots_made
+    on conflict (id) do update
+    set balance = excluded.balance, version = excluded.version, lots_made = excluded.lots_made,
+        due_at = excluded.due_at, plan = excluded.plan
     where recorded.version = (versions_read -> recorded.id)::bigint;
     get diagnostics written = row_count;
     if written < jsonb_array_length(wallets) then
@@ -33,8 +28,8 @@ begin
     end if;
 
     if entries <> '[]' then
-        insert into oncepaid.ledger (user_id, order_id, amount, kind)
-        select * from jsonb_to_recordset(entries) as entry(user_id text, order_id text, amount bigint, kind text);
+        insert into oncepaid.ledger (user_id, order_id, amount, kind, key)
+        select * from jsonb_to_recordset(entries) as entry(user_id text, order_id text, amount bigint, kind text, key text);
     end if;
     if access <> '[]' then
         with change as (
@@ -51,13 +46,25 @@ begin
     end if;
     if lots <> '[]' then
         insert into oncepaid.lots (user_id, number, order_id, subscription_id, item_id, period_start, period_end,
-                                   credits, remaining, expired, withheld, lent, ended)
+                                   starts_at, expires_at, credits, pending, remaining, expired, withheld, lent, ended)
         select user_id, number, order_id, subscription_id, item_id, period_start, period_end,
-               credits, remaining, expired, withheld, lent, ended
+               starts_at, expires_at, credits, pending, remaining, expired, withheld, lent, ended
         from jsonb_populate_recordset(null::oncepaid.lots, lots)
         on conflict (user_id, number) do update set remaining = excluded.remaining, expired = excluded.expired,
-            withheld = excluded.withheld, lent = excluded.lent, ended = excluded.ended;
+            starts_at = excluded.starts_at, pending = excluded.pending, withheld = excluded.withheld,
+            lent = excluded.lent, ended = excluded.ended;
     end if;
+
+    -- Holds end in SQL alone, since the app settles them in its own transactions.
+    for holder in
+        select id from jsonb_object_keys(versions_read) id
+        where (select true from oncepaid.settlements where user_id = id and cost is null limit 1)
+    loop
+        perform oncepaid.catch_up(holder);
+        update oncepaid.users set due_at = least(due_at, (
+            select min(held_until) from oncepaid.settlements where user_id = holder and cost is null))
+        where id = holder;
+    end loop;
     return true;
 end $$;
 
@@ -100,7 +107,8 @@ begin
         account = excluded.account, livemode = excluded.livemode, customer_id = excluded.customer_id,
         user_id = excluded.user_id, status = excluded.status, first_order_id = excluded.first_order_id,
         metadata = excluded.metadata, adopted = excluded.adopted, served = excluded.served,
-        trial_granted = excluded.trial_granted, billing = excluded.billing, review_at = excluded.review_at,
+        trial_granted = excluded.trial_granted, billing = excluded.billing, summary = excluded.summary,
+        review_at = excluded.review_at,
         access = excluded.access, standing = excluded.standing, reason_code = excluded.reason_code,
         reason = excluded.reason, held_under = excluded.held_under, updated_at = now()
     where not recorded.adopted
@@ -162,7 +170,7 @@ begin
         where only_row;
     end if;
     if batch -> 'links' <> '{}' then
-        insert into oncepaid.customers select * from jsonb_each_text(batch -> 'links') on conflict do nothing;
+        insert into oncepaid.customers (id, user_id) select * from jsonb_each_text(batch -> 'links') on conflict do nothing;
     end if;
     if batch -> 'lookup_keys' <> '{}' then
         insert into oncepaid.lookup_keys select * from jsonb_each_text(batch -> 'lookup_keys')
