@@ -51,7 +51,8 @@ begin
                starts_at, expires_at, credits, pending, remaining, expired, withheld, lent, ended
         from jsonb_populate_recordset(null::oncepaid.lots, lots)
         on conflict (user_id, number) do update set remaining = excluded.remaining, expired = excluded.expired,
-            starts_at = excluded.starts_at, pending = excluded.pending, withheld = excluded.withheld,
+            order_id = excluded.order_id, subscription_id = excluded.subscription_id, starts_at = excluded.starts_at,
+            pending = excluded.pending, withheld = excluded.withheld,
             lent = excluded.lent, ended = excluded.ended;
     end if;
 
@@ -77,7 +78,7 @@ begin
         delete from oncepaid.order_records where id = any(array(select jsonb_array_elements_text(twins))) and standing is null;
     end if;
     insert into oncepaid.order_records as recorded select * from jsonb_populate_recordset(
-        jsonb_populate_record(null::oncepaid.order_records, '{"created_at": "now", "updated_at": "now"}'), orders)
+        jsonb_populate_record(null::oncepaid.order_records, '{"created_at": "now", "updated_at": "now"}'), orders) order by id collate "C"
     on conflict (id) do update set
         kind = excluded.kind, session_alias = excluded.session_alias, invoice_id = excluded.invoice_id,
         payment_intent_id = excluded.payment_intent_id, charge_id = excluded.charge_id,
@@ -90,6 +91,7 @@ begin
         writes = excluded.writes, currency = excluded.currency, amount_total = excluded.amount_total,
         amount_refunded = excluded.amount_refunded, amount_credited = excluded.amount_credited,
         credits_withheld = excluded.credits_withheld, metadata = excluded.metadata, items = excluded.items,
+        withdrawn = excluded.withdrawn, transferred = excluded.transferred, erased_as = excluded.erased_as,
         paid_at = excluded.paid_at, fulfilled_at = excluded.fulfilled_at, updated_at = now()
     where recorded.writes = excluded.writes - 1;
     get diagnostics written = row_count;
@@ -102,13 +104,13 @@ declare
     written bigint;
 begin
     insert into oncepaid.subscription_records as recorded select * from jsonb_populate_recordset(
-        jsonb_populate_record(null::oncepaid.subscription_records, '{"updated_at": "now"}'), subscriptions)
+        jsonb_populate_record(null::oncepaid.subscription_records, '{"updated_at": "now"}'), subscriptions) order by id collate "C"
     on conflict (id) do update set
         account = excluded.account, livemode = excluded.livemode, customer_id = excluded.customer_id,
         user_id = excluded.user_id, status = excluded.status, first_order_id = excluded.first_order_id,
         metadata = excluded.metadata, adopted = excluded.adopted, served = excluded.served,
         trial_granted = excluded.trial_granted, billing = excluded.billing, summary = excluded.summary,
-        review_at = excluded.review_at,
+        review_at = excluded.review_at, erased_as = excluded.erased_as,
         access = excluded.access, standing = excluded.standing, reason_code = excluded.reason_code,
         reason = excluded.reason, held_under = excluded.held_under, updated_at = now()
     where not recorded.adopted
@@ -170,7 +172,8 @@ begin
         where only_row;
     end if;
     if batch -> 'links' <> '{}' then
-        insert into oncepaid.customers (id, user_id) select * from jsonb_each_text(batch -> 'links') on conflict do nothing;
+        insert into oncepaid.customers (id, user_id) select * from jsonb_each_text(batch -> 'links') order by key collate "C"
+        on conflict do nothing;
     end if;
     if batch -> 'lookup_keys' <> '{}' then
         insert into oncepaid.lookup_keys select * from jsonb_each_text(batch -> 'lookup_keys')
@@ -184,7 +187,7 @@ begin
                                         status = excluded.status, entitlements = excluded.entitlements;
     end if;
 
-    -- Users are locked last, here and by an import, so that neither can deadlock the other.
+    -- Each table's rows are locked by ID, and users last, here and by an import, so that neither can deadlock the other.
     if batch -> 'wallets' <> '[]' and not oncepaid.save_wallets(
         batch -> 'versions_read', batch -> 'wallets', batch -> 'entries', batch -> 'access', batch -> 'lots'
     ) then

@@ -105,6 +105,9 @@ begin
         perform oncepaid.refill_lot(who, source.number, credits_back, false);
         exit when wanted = 0;
     end loop;
+    -- What comes back to a user who has been merged goes on to their heir.
+    insert into oncepaid.jobs (lane, kind, subject, source, user_override)
+    select 'events', 'amendment', 'merge:' || id, 'follow_up', into_id from oncepaid.merged_users where id = who;
 end $$;
 
 -- What must not wait for a worker: credits run out, and holds that ran out come back. The user is locked.

@@ -48,6 +48,12 @@ begin
     if customer is not null and (select user_id from oncepaid.customers where id = customer) is distinct from who then
         insert into oncepaid.customers (id, user_id) values (customer, who)
         on conflict (id) do update set user_id = excluded.user_id, linked_at = excluded.linked_at;
+        insert into oncepaid.jobs (lane, kind, subject, source, account, livemode)
+        select 'payments', kind, id, 'follow_up', account, livemode from oncepaid.order_records
+        where customer_id = customer and reason_code = 'no_user' and dismissed is null
+        union all
+        select 'payments', 'subscription', id, 'follow_up', account, livemode from oncepaid.subscription_records
+        where customer_id = customer and reason_code = 'no_user';
     end if;
     perform oncepaid.know_user(who);
     -- Not in the clock's lane, which may have a million users ahead of this one.

@@ -46,7 +46,7 @@ groups:
           action: Look at Postgres's commit time.
 
       - alert: OncepaidPaymentsLate
-        expr: max by (lane) (oncepaid_backlog_age_seconds{lane=~"buyer|sessions|payments|events"}) > 300
+        expr: max by (lane) (oncepaid_backlog_age_seconds{lane=~"buyer|sessions|invoices|subscriptions|payments|events"}) > 300
         for: 2m
         labels: { severity: page }
         annotations:

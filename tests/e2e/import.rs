@@ -119,3 +119,20 @@ async fn an_imported_subscription_gains_access_and_then_credits_from_its_renewal
     system.until_idle().await;
     assert_eq!((system.balance("ann").await, system.entitlements("bob").await), (30, vec![]));
 }
+
+#[tokio::test]
+async fn a_large_import_and_busy_workers_do_not_deadlock() {
+    let system = System::builder().config("[[product]]\nprice = 'price_pack'\ncredits = 100").workers(2).start().await;
+    let user = |n: usize| format!("u{}", n * 7919 % 4000);
+    let rows: String = (0..4000).map(|n| format!("cus_{n},{},5\n", user(n))).collect();
+    std::fs::write(system.dir().join("all.csv"), format!("customer_id,user_id,credits\n{rows}")).unwrap();
+    for n in (0..4000).rev().step_by(8) {
+        system.stripe.checkout(oncepaid_sim::Checkout::of("price_pack").customer(&format!("cus_{n}")).user(&user(n)));
+    }
+    let events = system.stripe.take_events();
+    let (imported, ()) = tokio::join!(system.cli(&["import", "all.csv", "--yes"]), system.deliver(&events));
+    imported.success();
+    system.until_idle().await;
+    assert_eq!(system.db.value("select sum(balance) from oncepaid.credit_balances").await, 4000 * 5 + 500 * 100);
+    assert_eq!(system.db.count("oncepaid.attempts where detail like '%deadlock%'").await, 0);
+}

@@ -9,6 +9,7 @@
 //! assert_eq!(system.balance("u_1").await, 100);
 //! ```
 
+mod adoption;
 mod api;
 mod boundaries;
 mod chaos;

@@ -126,7 +126,7 @@ async fn what_is_not_ours_is_read_once_and_what_came_before_the_cutover_is_held(
     let system = shop().cutover("1h").ingests(0).start().await;
     let stripe = &system.stripe;
     stripe.rewind(HOUR / 2);
-    stripe.refund(&stripe.direct_payment(500).id);
+    stripe.refund(&stripe.direct_payment(Checkout::of("price_other")).id);
     stripe.checkout(Checkout::setup());
     let early = stripe.checkout(pack("ann").paid_at(stripe.now() - 3 * 24 * 3600));
     stripe.advance(HOUR / 2);

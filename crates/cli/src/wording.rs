@@ -1,7 +1,11 @@
 //! What an action covers, in the words that the commands and the console share.
 
+use oncepaid_operator::Action;
+use oncepaid_operator::actions::amend::{Amending, Verb};
 use oncepaid_operator::actions::dismiss::Dismissal;
+use oncepaid_operator::actions::erase::Erasure;
 use oncepaid_operator::actions::give::Gift;
+use oncepaid_operator::actions::link::Link;
 use oncepaid_operator::actions::redeliver::Redelivery;
 use oncepaid_operator::actions::replay::{Change, Scope};
 
@@ -40,4 +44,49 @@ pub fn grants(change: &Change) -> String {
     parts.extend(change.entitlements_lost.iter().map(|name| format!("-{name}")));
     parts.extend((change.customer_credit != 0).then(|| format!("{:+} customer credit", change.customer_credit)));
     parts.join(", ")
+}
+
+/// Sentences, of which the first begins with `lead`, as do those of the next two.
+pub fn amendment<V: Verb>(plan: &Amending<V>, lead: &str) -> Vec<String> {
+    if plan.changes_nothing() {
+        return vec![format!("That is already so for {}, and nothing changes.", plan.id)];
+    }
+    let records =
+        [(plan.orders.len(), "order"), (plan.subscriptions.len(), "subscription"), (plan.licenses, "licence key")];
+    let mut parts = vec![counts(records.map(|(number, noun)| (number as u64, noun))), count(plan.credits, "credit")];
+    parts.extend(plan.entitlements.iter().cloned());
+    let (parts, from) =
+        (parts.join(", ").replace("nothing, ", ""), plan.from.as_ref().map_or_default(|user| format!(" from {user}")));
+    let mut lines = vec![match &plan.to {
+        Some(to) => format!("{lead} move{from} to {to}: {parts}."),
+        None => format!("{lead} revoke {}{from}: {parts}. Nothing is refunded, and no replay brings it back.", plan.id),
+    }];
+    lines.extend(plan.new_user.then(|| "The new owner has had no grant so far: check the ID's spelling.".to_owned()));
+    lines
+        .extend(plan.continuing.as_ref().map(|id| format!("{id} keeps its access. To end that, cancel it in Stripe.")));
+    lines
+}
+
+pub fn link(plan: &Link, lead: &str) -> Vec<String> {
+    let mut lines = vec![format!("{lead} {} to {}.", plan.customer_id, plan.user_id)];
+    lines.extend(
+        plan.replaces.as_ref().map(|user| format!("It was linked to {user}, who keeps what it has bought so far.")),
+    );
+    lines.extend(
+        (!plan.retried.is_empty()).then(|| format!("Tried again with this user: {}.", plan.retried.join(", "))),
+    );
+    lines
+}
+
+pub fn erasure(plan: &Erasure, lead: &str) -> Vec<String> {
+    let (orders, subscriptions) = (count(plan.orders, "order"), count(plan.subscriptions, "subscription"));
+    let events = plan.events.map_or("their stored events".to_owned(), |events| count(events, "stored event"));
+    let mut lines =
+        vec![format!("{lead} the buyer from {orders}, {subscriptions}, {events}, the deliveries and the history.")];
+    lines.extend(plan.new_user_id.as_ref().map(|id| match plan.events {
+        Some(_) => format!("The user's ID is now {id}."),
+        None => "The user's ID is an address, so it is replaced.".to_owned(),
+    }));
+    lines.push("Amounts, credits and licence keys stay. It cannot be undone, and it changes nothing at Stripe.".into());
+    lines
 }

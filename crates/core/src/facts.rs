@@ -24,6 +24,8 @@ pub enum Own {
     Gift(Gift),
     /// Something may be due for them.
     User(UserId),
+    /// Only to be announced, as it is recorded.
+    Subscription(SubscriptionId),
 }
 
 /// A product without a payment, as the app or an operator asked for it. Times are Unix seconds.
@@ -43,13 +45,13 @@ pub enum Unreadable {
     LiveEventUnderTestKey,
 }
 
-/// One payment: a Checkout Session, with its first invoice if it began a subscription, or a later invoice.
+/// One payment: a Checkout Session, with its first invoice if it began a subscription; an invoice; or a PaymentIntent.
 #[derive(Clone, Debug, Default)]
 pub struct OrderFacts {
     pub id: OrderId,
     pub session: Option<SessionState>,
     pub invoice_id: Option<InvoiceId>,
-    /// Only for a subscription's invoice.
+    /// Not for the invoice of a one-time session.
     pub invoice: Option<InvoiceFacts>,
     pub subscription_id: Option<SubscriptionId>,
     pub livemode: bool,
@@ -70,7 +72,6 @@ pub struct SessionState {
     pub payment_status: PaymentStatus,
 }
 
-/// A subscription's invoice.
 #[derive(Clone, Debug, Default)]
 pub struct InvoiceFacts {
     pub id: InvoiceId,
@@ -100,6 +101,8 @@ pub struct Buyer {
     pub metadata: Metadata,
     pub client_reference_id: Option<String>,
     pub customer_id: Option<CustomerId>,
+    /// None if it was not read.
+    pub customer_metadata: Option<Metadata>,
     pub email: Option<String>,
 }
 
@@ -188,6 +191,7 @@ pub struct SubscriptionFacts {
     pub trial_end: Option<i64>,
     pub latest_invoice_id: Option<InvoiceId>,
     pub customer_id: Option<CustomerId>,
+    pub customer_metadata: Option<Metadata>,
     pub metadata: Metadata,
     pub items: Vec<Line>,
     /// Newest first, as far back as they [matter](Self::needs_none_before). None if they were not read.
@@ -207,10 +211,17 @@ impl Facts {
         if let Some(Own::Gift(gift)) = &self.own {
             return Some(&gift.id);
         }
-        self.order.as_ref().map(|order| &*order.id).or(self.unreadable_id(&[Kind::Session, Kind::Invoice]))
+        self.order.as_ref().map(|order| &*order.id).or(self.unreadable_id(&[
+            Kind::Session,
+            Kind::Invoice,
+            Kind::PaymentIntent,
+        ]))
     }
 
     pub fn subscription_id(&self) -> Option<&str> {
+        if let Some(Own::Subscription(id)) = &self.own {
+            return Some(id);
+        }
         let read = self.subscription.as_ref().map(|subscription| &*subscription.id);
         read.or(self.unreadable_id(&[Kind::Subscription]))
     }
@@ -225,6 +236,11 @@ impl Facts {
         of_order.or_else(|| self.subscription.as_ref()?.customer_id.as_ref())
     }
 
+    pub fn customer_metadata(&self) -> Option<&Metadata> {
+        let of_order = self.order.as_ref().and_then(|order| order.buyer.customer_metadata.as_ref());
+        of_order.or_else(|| self.subscription.as_ref()?.customer_metadata.as_ref())
+    }
+
     /// Every price that the catalog will be asked about.
     pub fn prices(&self) -> impl Iterator<Item = &Price> {
         let of_order = self
@@ -232,6 +248,38 @@ impl Facts {
             .iter()
             .flat_map(|order| order.items.iter().chain(order.invoice.iter().flat_map(|invoice| &invoice.lines)));
         of_order.filter_map(|line| line.price.as_ref()).chain(self.subscription.iter().flat_map(|it| it.prices()))
+    }
+}
+
+impl OrderFacts {
+    pub fn kind(&self) -> Kind {
+        match (&self.session, &self.invoice_id) {
+            (Some(_), _) => Kind::Session,
+            (None, Some(_)) => Kind::Invoice,
+            (None, None) => Kind::PaymentIntent,
+        }
+    }
+
+    /// Whether it was paid outside both Checkout and a subscription.
+    pub fn is_one_off(&self) -> bool {
+        self.session.is_none() && self.subscription_id.is_none()
+    }
+
+    /// The payment that went through, if one did.
+    pub fn payment(&self) -> Option<&Payment> {
+        self.payments.iter().max_by_key(|payment| payment.charge.as_ref().is_some_and(|charge| charge.paid))
+    }
+}
+
+impl From<OrderFacts> for Facts {
+    fn from(order: OrderFacts) -> Self {
+        Self { order: Some(order), ..Self::default() }
+    }
+}
+
+impl From<SubscriptionFacts> for Facts {
+    fn from(subscription: SubscriptionFacts) -> Self {
+        Self { subscription: Some(subscription), ..Self::default() }
     }
 }
 

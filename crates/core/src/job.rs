@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::{AccountId, EventId, UserId};
+use crate::{AccountId, EventId, InvoiceId, SubscriptionId, UserId};
 
 /// Keeps a user's claim apart from any other, whatever their ID.
 pub const USER_PREFIX: &str = "user:";
@@ -19,6 +19,10 @@ pub enum Lane {
     Probe,
     /// Checkout Sessions whose creation time is known, so that a backlog can be read from Stripe's list.
     Sessions,
+    /// Later invoices of subscriptions, whose backlog can be listed too.
+    Invoices,
+    /// Changes of subscriptions, and the listed ones of an import.
+    Subscriptions,
     Payments,
     /// Events that need no read from Stripe.
     Events,
@@ -46,14 +50,26 @@ impl Queue {
 
 impl Lane {
     /// The lanes that exist whatever the configuration.
-    pub const FIXED: [Self; 7] =
-        [Self::Buyer, Self::Probe, Self::Sessions, Self::Payments, Self::Events, Self::Backfill, Self::Clock];
+    pub const FIXED: [Self; 9] = [
+        Self::Buyer,
+        Self::Probe,
+        Self::Sessions,
+        Self::Invoices,
+        Self::Subscriptions,
+        Self::Payments,
+        Self::Events,
+        Self::Backfill,
+        Self::Clock,
+    ];
+
+    /// Those whose backlog can be read from one of Stripe's lists.
+    pub const LISTED: [Self; 3] = [Self::Sessions, Self::Invoices, Self::Subscriptions];
 
     pub fn queue(&self) -> Queue {
         match self {
             Self::Buyer | Self::Probe => Queue::Buyer,
-            Self::Sessions | Self::Payments | Self::Events | Self::Backfill | Self::Clock => Queue::Payments,
             Self::Effect(_) => Queue::Effects,
+            _ => Queue::Payments,
         }
     }
 }
@@ -90,8 +106,11 @@ names! {
         Gift,
         /// Its subject is [`USER_PREFIX`] and the ID.
         User,
-        // These five only lead to a session or an invoice.
+        /// An operator's change to what has been granted.
+        Amendment,
+        /// It is an order only if it leads to no session or invoice.
         PaymentIntent,
+        // These four only lead to an order.
         Charge,
         Refund,
         Dispute,
@@ -185,10 +204,15 @@ pub struct NewJob {
     pub event_id: Option<EventId>,
     pub event_type: Option<String>,
     pub event_created: Option<i64>,
-    /// When the session was created: a hint for finding it in a list, never a fact about it.
+    /// When the subject was created: a hint for finding it in a list, never a fact about it.
     pub subject_created: Option<i64>,
-    /// The user that an operator gave for an order that has none.
+    /// Hints too, so that all of a subscription's order can be read at once.
+    pub subscription_id: Option<SubscriptionId>,
+    pub invoice_id: Option<InvoiceId>,
+    /// The user that an operator gave.
     pub user_override: Option<UserId>,
+    /// The hook that is to be told of the subject, changed or not.
+    pub announce_to: Option<String>,
     /// Seconds until it is due.
     #[serde(default)]
     pub delay_secs: f64,
@@ -206,7 +230,10 @@ impl NewJob {
             event_type: None,
             event_created: None,
             subject_created: None,
+            subscription_id: None,
+            invoice_id: None,
             user_override: None,
+            announce_to: None,
             delay_secs: 0.0,
         }
     }

@@ -7,8 +7,10 @@
 mod names;
 
 pub mod account;
+mod amendment;
 pub mod config;
 pub mod effect;
+pub mod erasure;
 pub mod facts;
 mod ids;
 mod job;
@@ -28,13 +30,14 @@ pub mod text;
 pub mod time;
 pub mod wallet;
 
+pub use amendment::{Amendment, Holdings};
 pub use config::Config;
 pub use ids::*;
 pub use job::{Job, Kind, Lane, NewJob, Queue, Source, Subject, USER_PREFIX};
 pub use keys::Keys;
 pub use outbox::{Outbox, StripeEvent};
 pub use outcome::Outcome;
-pub use plan::{Changes, OrderChange, Recorded, Refused, Request, Rules, disputed, likely_user, plan};
+pub use plan::{Changes, OrderChange, Recorded, Refused, Request, Rules, amend, disputed, likely_user, plan};
 pub use reason::{Code, Reason, Recourse};
 pub use wallet::Wallets;
 

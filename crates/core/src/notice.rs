@@ -24,6 +24,8 @@ pub enum OrderNotice {
     Suspended,
     Restored,
     Revoked,
+    /// An operator gave it to another user, or revoked one of its keys.
+    Amended,
 }
 
 /// The JSON that SQL and HTTP hooks get.
@@ -89,7 +91,10 @@ impl OrderData {
         let entitlements: std::collections::BTreeSet<_> =
             sources().flat_map(|(access, _)| &access.entitlements).collect();
         let licenses = sources().flat_map(|(access, status)| {
-            access.licenses.iter().map(move |license| LicenseData { key: license.key.clone(), status })
+            access.licenses.iter().map(move |license| LicenseData {
+                key: license.key.clone(),
+                status: access.standing_of(&license.key, status),
+            })
         });
         Self {
             credits_granted: order.terms.as_ref().filter(|_| order.was_served()).map_or(0, Terms::credits_at_once),

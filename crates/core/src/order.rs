@@ -57,6 +57,12 @@ pub struct Order {
     pub imported: bool,
     pub approved: bool,
     pub refund_staged: bool,
+    /// An operator revoked it, whatever becomes of its payment.
+    pub withdrawn: bool,
+    /// It has had another user.
+    pub transferred: bool,
+    /// Set once its buyer is erased: what stands in for a user ID that is an email address.
+    pub erased_as: Option<UserId>,
     pub dismissed: Option<String>,
     pub revision: i32,
     pub writes: i32,
@@ -81,7 +87,12 @@ impl Order {
 
     /// The job that reads it again.
     pub fn job(&self, source: Source) -> NewJob {
-        NewJob::backfill(self.subject(), source, self.account.clone(), self.livemode)
+        let (subscription_id, invoice_id) = (self.subscription_id.clone(), self.invoice_id.clone());
+        NewJob {
+            subscription_id,
+            invoice_id,
+            ..NewJob::backfill(self.subject(), source, self.account.clone(), self.livemode)
+        }
     }
 
     /// Every Stripe ID that stands for this one payment.
@@ -200,9 +211,17 @@ pub struct Access {
     #[serde(skip_serializing_if = "is_default")]
     pub limits: Limits,
     pub licenses: Vec<LicenseGrant>,
+    /// The keys that an operator revoked.
+    #[serde(skip_serializing_if = "is_default")]
+    pub withdrawn: BTreeSet<String>,
 }
 
 impl Access {
+    /// That of one of its keys, given its own.
+    pub fn standing_of(&self, key: &str, standing: Standing) -> Standing {
+        if self.withdrawn.contains(key) { Standing::Revoked } else { standing }
+    }
+
     /// Whether it gives anything that only a user can have.
     pub fn needs_user(&self) -> bool {
         !self.entitlements.is_empty() || !self.limits.is_empty()

@@ -61,6 +61,7 @@ impl<'a> Outbox<'a> {
 
     pub fn order(&mut self, change: &OrderChange, subscription: Option<&Subscription>, user: Option<UserData>) {
         let order = &change.order;
+        let has_receipt = self.config.email.is_some() && order.kind != Kind::Gift && order.erased_as.is_none();
         let first_revision = order.revision + 1 - change.notices.len() as i32;
         for (revision, &notice) in (first_revision..).zip(&change.notices) {
             let notice_type: &'static str = notice.into();
@@ -70,7 +71,7 @@ impl<'a> Outbox<'a> {
             for hook in self.config.hooks_on(notice_type) {
                 self.tell(hook, &about, &data());
             }
-            if notice == OrderNotice::Fulfilled && order.kind != Kind::Gift && self.config.email.is_some() {
+            if notice == OrderNotice::Fulfilled && has_receipt {
                 let deliverables = order.terms.iter().flat_map(|terms| terms.deliverables.clone()).collect();
                 let receipt = Receipt { to: order.email.clone(), order: data(), deliverables };
                 self.stage_json(EMAIL_HOOK, Transport::Email, &about, &receipt);
@@ -118,6 +119,14 @@ impl<'a> Outbox<'a> {
             let about =
                 About { subject: &subscription.id, revision, notice_type: SUBSCRIPTION_CHANGED, order_id: None };
             self.tell(hook, &about, subscription);
+        }
+    }
+
+    /// Tells one hook of a user or a subscription, under a key that is new each time.
+    pub fn announce(&mut self, name: &str, notice_type: &'static str, subject: &str, data: &impl Serialize) {
+        let about = About { subject, revision: self.now.to_rfc3339(), notice_type, order_id: None };
+        for hook in self.config.hooks_on(notice_type).filter(|hook| hook.name == name) {
+            self.tell(hook, &about, data);
         }
     }
 

@@ -49,7 +49,7 @@ codes! {
         EmptyConfig: "The config has no [[product]] and no [[hook]]"
             => "Add a [[product]] for each price and restart a worker";
         NotOurs: "Its metadata does not match only_metadata";
-        Unmatched: "No item matches the catalog, and unmatched = \"skip\"";
+        Unmatched: "No item matches the catalog, and unmatched = \"skip\" or it was paid outside Checkout";
         Rejected: "A SQL hook rejected it" => "Refund it in Stripe, or replay it once it can be served";
         InvalidCredits: "The metadata that credits_from names is not a whole number from 1 to 4294967295"
             => "Correct it in Stripe and replay it, or serve it by hand and dismiss it";
@@ -80,7 +80,7 @@ codes! {
     }
     NameUser {
         NoUser: "It grants credits or entitlements, and names no user" => "Run `oncepaid replay ORDER_ID --user USER`, \
-            and set client_reference_id or metadata.user_id in Checkout";
+            or `oncepaid link` for its customer, or correct user_from";
     }
     Decide {
         BeforeCutover: "Paid before the cutover, so the previous handler may have served it"
@@ -111,6 +111,7 @@ codes! {
         Refunded: "Refunded in full";
         Disputed: "A dispute is open; winning it restores the order";
         DisputeLost: "The dispute ended with the buyer repaid";
+        Withdrawn: "An operator revoked it";
         GiftEnded: "The gift's time is over";
         Dismissed: "An operator dismissed it";
         SetupMode: "It saved a payment method and sold nothing";

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::order::{Access, Standing};
+use crate::order::{Access, Standing, is_default};
 use crate::statuses::SubscriptionStatus;
 use crate::{
     AccountId, Code, CustomerId, InvoiceId, Kind, Metadata, NewJob, OrderId, Source, Subject, SubscriptionId, UserId,
@@ -27,6 +27,8 @@ pub struct Subscription {
     /// Whether any of its orders has been served, here or by the previous handler.
     pub served: bool,
     pub trial_granted: bool,
+    /// As an order's.
+    pub erased_as: Option<UserId>,
     pub billing: Billing,
     /// What the app was last told of it.
     pub summary: Option<SubscriptionData>,
@@ -87,6 +89,15 @@ pub struct Billing {
     pub months: BTreeSet<i64>,
     /// When the access ends unless more is paid.
     pub access_until: Option<i64>,
+    /// It was taken over from a previous handler.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_imported: bool,
+    /// Whether the invoices that were paid before that have yet to be asked for their months to come.
+    #[serde(skip_serializing_if = "is_default")]
+    pub awaits_months: bool,
+    /// An import has seen that no Checkout Session began it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_no_origin: bool,
 }
 
 impl Subscription {
@@ -105,6 +116,6 @@ impl Subscription {
 
     /// Whether reading the Checkout Session that began it could add anything.
     pub fn knows_origin(&self) -> bool {
-        self.first_order_id.is_some() && self.user_id.is_some()
+        (self.first_order_id.is_some() || self.billing.has_no_origin) && self.user_id.is_some()
     }
 }

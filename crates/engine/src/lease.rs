@@ -3,13 +3,28 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Mutex;
 
+use oncepaid_core::Config;
+use oncepaid_core::facts::Facts;
 use oncepaid_store::claims::{self, LEASE};
 use oncepaid_store::{Db, Result};
 
+struct Extra {
+    subscription_id: String,
+    /// The jobs of that and of the subject's invoice, each with its subject.
+    jobs: Vec<(i64, String)>,
+}
+
+/// The subscription that a claimed subject belongs to, and its invoice if the subject is a session.
+pub struct Belonging<'a> {
+    pub subject: &'a str,
+    pub subscription_id: &'a str,
+    pub invoice_id: Option<&'a str>,
+}
+
 pub struct Lease {
     pub token: i64,
-    /// Each subject, and the subscription that was claimed for its sake.
-    claimed: Mutex<HashMap<String, Option<String>>>,
+    /// Each subject, and what was taken for its sake.
+    claimed: Mutex<HashMap<String, Option<Extra>>>,
     /// Every subject that this token has claimed or tried to.
     ever_claimed: Mutex<HashSet<String>>,
 }
@@ -21,7 +36,7 @@ impl Default for Lease {
 }
 
 impl Lease {
-    fn claimed(&self) -> std::sync::MutexGuard<'_, HashMap<String, Option<String>>> {
+    fn claimed(&self) -> std::sync::MutexGuard<'_, HashMap<String, Option<Extra>>> {
         self.claimed.lock().expect("never poisoned")
     }
 
@@ -33,23 +48,42 @@ impl Lease {
         }
     }
 
-    /// Also claims the subscription that `subject` belongs to. False if it is busy.
-    pub async fn extend(&self, db: &Db, subject: &str, subscription_id: &str) -> Result<bool> {
+    /// Also claims the subjects' subscriptions. Gives the subjects whose subscription was not busy.
+    pub async fn extend<'a>(
+        &self,
+        db: &Db,
+        config: &Config,
+        mut wanted: Vec<Belonging<'a>>,
+    ) -> Result<HashSet<&'a str>> {
         // Taking an expired claim again under the same token would make another unit's stale read look current.
-        if !self.ever_claimed.lock().expect("never poisoned").insert(subscription_id.to_owned()) {
-            return Ok(false);
+        wanted.retain(|it| self.ever_claimed.lock().expect("never poisoned").insert(it.subscription_id.to_owned()));
+        let subscriptions: Vec<_> = wanted.iter().map(|it| it.subscription_id).collect();
+        let (invoices, hooked) =
+            (Vec::from_iter(wanted.iter().filter_map(|it| it.invoice_id)), config.hooked_event_types());
+        let found = db.run(async |db| claims::extend(db, &subscriptions, &invoices, &hooked, self.token).await).await?;
+        wanted.retain(|it| found.iter().any(|row| row.subject == it.subscription_id));
+        for it in &wanted {
+            let own =
+                found.iter().filter(|row| row.subject == it.subscription_id || Some(&*row.subject) == it.invoice_id);
+            let jobs = own.filter_map(|row| Some((row.job_id?, row.subject.clone()))).collect();
+            self.claimed()
+                .insert(it.subject.to_owned(), Some(Extra { subscription_id: it.subscription_id.to_owned(), jobs }));
         }
-        let is_ours =
-            db.run(async |db| claims::claim_any(db, &[subscription_id], self.token, LEASE).await).await?.is_some();
-        if is_ours {
-            self.claimed().insert(subject.to_owned(), Some(subscription_id.to_owned()));
-        }
-        Ok(is_ours)
+        Ok(wanted.iter().map(|it| it.subject).collect())
     }
 
     /// Everything that must still be claimed for `subject` to be written.
     pub fn claims_of(&self, subject: &str) -> Vec<String> {
-        std::iter::once(subject.to_owned()).chain(self.claimed().get(subject).cloned().flatten()).collect()
+        let extra = self.claimed().get(subject).and_then(|extra| Some(extra.as_ref()?.subscription_id.clone()));
+        std::iter::once(subject.to_owned()).chain(extra).collect()
+    }
+
+    /// The jobs of other subjects that the read of `subject` has answered too.
+    pub fn answered_by(&self, subject: &str, facts: &Facts) -> Vec<i64> {
+        let read = [facts.subscription_id(), facts.order.as_ref().and_then(|order| order.invoice_id.as_deref())];
+        let claimed = self.claimed();
+        let jobs = claimed.get(subject).into_iter().flatten().flat_map(|extra| &extra.jobs);
+        jobs.filter(|(_, about)| read.contains(&Some(about))).map(|(id, _)| *id).collect()
     }
 
     /// Stops renewing `subject`, so that it expires if it could not be released.
@@ -66,7 +100,9 @@ impl Lease {
                 let subjects: Vec<String> = self
                     .claimed()
                     .iter()
-                    .flat_map(|(subject, extra)| std::iter::once(subject).chain(extra))
+                    .flat_map(|(subject, extra)| {
+                        std::iter::once(subject).chain(extra.as_ref().map(|it| &it.subscription_id))
+                    })
                     .cloned()
                     .collect();
                 // If this keeps failing the claims expire, and the fence refuses the work.

@@ -1,5 +1,6 @@
 //! The fulfilment pipeline, its effects, and reconcile.
 
+pub mod budget;
 pub mod effects;
 pub mod lease;
 pub mod pipeline;

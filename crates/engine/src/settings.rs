@@ -13,6 +13,8 @@ use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use crate::budget::{Budget, Turnstile, Urgency};
+
 #[derive(Clone, Debug, clap::Args)]
 pub struct StripeArgs {
     /// A secret (sk_…) or restricted (rk_…) API key
@@ -21,6 +23,9 @@ pub struct StripeArgs {
     /// Where Stripe's API is
     #[arg(long, env = "STRIPE_API_BASE", default_value = "https://api.stripe.com")]
     pub stripe_api_base: String,
+    /// Stripe requests a second, for the whole fleet [default: four fifths of each of Stripe's limits]
+    #[arg(long, env = "ONCEPAID_STRIPE_RPS", value_parser = clap::value_parser!(u32).range(1..))]
+    pub stripe_rps: Option<u32>,
 }
 
 impl StripeArgs {
@@ -88,8 +93,11 @@ pub struct Planning {
 }
 
 impl Planning {
+    /// The client keeps to the fleet's budget, behind its live work.
     pub async fn load(&self, db: &Db) -> Result<(Client, Rules)> {
         let rules = rules(self.config.load()?, &db.run(installation::current).await?, &self.stripe);
-        Ok((self.stripe.client()?, rules))
+        let stripe = self.stripe.client()?;
+        let budget = Budget::new(self.stripe.stripe_rps, stripe.is_live(), db, Box::new(|_, _| {}));
+        Ok((stripe.through(Turnstile::new(&budget, Urgency::Backfill)), rules))
     }
 }

@@ -130,7 +130,9 @@ impl Writer {
     fn announce(&self, events: &[NewEvent], outcomes: &[Recorded]) {
         let mut jobs: HashMap<&Lane, Vec<i64>> = HashMap::new();
         for (event, outcome) in events.iter().zip(outcomes) {
-            if let Recorded::New { job_id } = outcome {
+            if let Recorded::New { job_id } = outcome
+                && event.job.delay_secs == 0.0
+            {
                 jobs.entry(&event.job.lane).or_default().push(*job_id);
             }
         }

@@ -64,6 +64,9 @@ pub struct Work {
 pub struct Dispatched {
     #[serde(skip)]
     pub job_ids: Vec<i64>,
+    /// Whether there are jobs, and a worker to take them.
+    #[serde(skip)]
+    pub has_workers: bool,
     /// What a person should know, such as why the jobs may wait. They are stored either way.
     pub warnings: Vec<String>,
 }
@@ -115,7 +118,9 @@ impl Operator {
             true => plan.rehearse(&mut run).await?,
             false => plan.execute(&mut run).await?,
         }
-        if !run.dispatched.job_ids.is_empty() && self.db.run(overview::live_workers).await?.is_empty() {
+        let has_jobs = !run.dispatched.job_ids.is_empty();
+        run.dispatched.has_workers = has_jobs && !self.db.run(overview::live_workers).await?.is_empty();
+        if has_jobs && !run.dispatched.has_workers {
             run.dispatched.warnings.push("no worker is running; the jobs will wait for one".into());
         }
         Ok(run.dispatched)

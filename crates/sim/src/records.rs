@@ -89,6 +89,7 @@ pub(crate) struct Payment {
     pub currency: String,
     pub customer: Option<Index>,
     pub invoice: Option<Index>,
+    pub metadata: Metadata,
 }
 
 #[derive(Clone)]
@@ -170,6 +171,7 @@ pub(crate) struct Invoice {
     pub payment: Option<Index>,
     /// The sum of its credit notes.
     pub noted: i64,
+    pub metadata: Metadata,
 }
 
 impl Invoice {
@@ -197,6 +199,7 @@ pub(crate) struct Customer {
     pub head: Head,
     pub email: Option<String>,
     pub balance: i64,
+    pub metadata: Metadata,
 }
 
 pub(crate) struct BalanceTransaction {

@@ -152,6 +152,7 @@ pub struct Checkout {
     pub(crate) items: Vec<Item>,
     pub(crate) metadata: Metadata,
     pub(crate) subscription_metadata: Metadata,
+    pub(crate) payment_metadata: Metadata,
     pub(crate) client_reference_id: Option<String>,
     pub(crate) customer: Option<String>,
     pub(crate) email: Option<String>,
@@ -212,6 +213,12 @@ impl Checkout {
     /// Stripe's `subscription_data.metadata`. A session's own metadata never reaches its subscription.
     pub fn subscription_metadata(mut self, key: &str, value: &str) -> Self {
         self.subscription_metadata.push((key.into(), value.into()));
+        self
+    }
+
+    /// Stripe's `payment_intent_data.metadata`. A payment that has any also gets a `payment_intent.succeeded`.
+    pub fn payment_metadata(mut self, key: &str, value: &str) -> Self {
+        self.payment_metadata.push((key.into(), value.into()));
         self
     }
 

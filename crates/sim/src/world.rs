@@ -165,7 +165,7 @@ impl World {
         let head = Head { index: self.customers.len(), tenant, created: self.now() };
         let id = id.map_or_else(|| format!("cus_{}", self.token(head.index)), Into::into);
         *self.customer_ids.entry((tenant, id.clone())).or_insert_with(|| {
-            self.customers.push(Customer { id, head, email: email.map(Into::into), balance: 0 });
+            self.customers.push(Customer { id, head, email: email.map(Into::into), balance: 0, metadata: Vec::new() });
             head.index
         })
     }

@@ -28,14 +28,19 @@ pub(crate) struct Bundle {
     pub bytes: Vec<u8>,
 }
 
+pub(crate) fn compress(bodies: &[u8]) -> Vec<u8> {
+    COMPRESSOR
+        .with_borrow_mut(|compressor| compressor.compress(bodies))
+        .expect("zstd sizes the buffer for the worst case")
+}
+
 pub(crate) fn pack(bodies: &[&[u8]]) -> Vec<Bundle> {
     let mut bundles = Vec::new();
     let (mut start, mut length) = (0, 0);
     for (end, body) in (1..).zip(bodies) {
         length += body.len();
         if length > MAX_BYTES_BEFORE || end == bodies.len() {
-            let bytes = COMPRESSOR.with_borrow_mut(|compressor| compressor.compress(&bodies[start..end].concat()));
-            bundles.push(Bundle { holds: start..end, bytes: bytes.expect("zstd sizes the buffer for the worst case") });
+            bundles.push(Bundle { holds: start..end, bytes: compress(&bodies[start..end].concat()) });
             (start, length) = (end, 0);
         }
     }

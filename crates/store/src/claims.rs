@@ -49,7 +49,8 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
                  )
                  select to_json(taken)::text as "job!" from (
                        select id, lane, kind, subject, source, account, livemode, event_id, event_type, event_created,
-                              subject_created, user_override, failures, reason_code is not null as tried
+                              subject_created, subscription_id, invoice_id, user_override, announce_to, failures,
+                              reason_code is not null as tried
                        from oncepaid.jobs where subject = any(array(select subject from claimed))) taken"#,
                 token,
                 LEASE.as_secs_f64(),
@@ -73,6 +74,56 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
         ),
     };
     crate::rows::decode(rows)
+}
+
+/// A subscription that has been claimed, or with `job_id`, a webhook's job that a read which begins now answers.
+pub struct Extension {
+    pub subject: String,
+    pub job_id: Option<i64>,
+}
+
+/// Claims those of the subscriptions that are free, and finds their jobs and those of `invoices`. It leaves out the
+/// jobs of `hooked_types`, which have more to do.
+pub async fn extend(
+    connection: &mut PgConnection,
+    subscriptions: &[&str],
+    invoices: &[&str],
+    hooked_types: &[String],
+    token: i64,
+) -> Result<Vec<Extension>> {
+    let extending = sqlx::query_as!(
+        Extension,
+        r#"with claimed as (
+               insert into oncepaid.claims as claim (subject, token, expires_at)
+               select name, $4, now() + make_interval(secs => $5) from unnest($1::text[]) name
+               where (select expires_at > now() from oncepaid.claims where subject = name) is not true order by name collate "C"
+               on conflict (subject) do update set token = excluded.token, expires_at = excluded.expires_at, may_be_taken_over = false
+                   where claim.expires_at <= now()
+               returning subject, set_config('synchronous_commit', 'off', true)
+           )
+           select subject as "subject!", null::bigint as job_id from claimed
+           union all
+           select subject, id from oncepaid.jobs
+           where subject = any(array(select subject from claimed) || $2::text[]) and source = 'webhook' and event_type <> all($3)"#,
+        subscriptions as _,
+        invoices as _,
+        hooked_types,
+        token,
+        LEASE.as_secs_f64(),
+    );
+    Ok(extending.fetch_all(connection).await?)
+}
+
+/// Fences out whoever holds the subjects, and keeps others from claiming them until the transaction ends.
+pub async fn seize(transaction: &mut PgConnection, subjects: &[String]) -> Result<()> {
+    execute!(
+        &mut *transaction,
+        r#"insert into oncepaid.claims (subject, token, expires_at)
+           select distinct name collate "C", 0, now() from unnest($1::text[]) name order by 1
+           on conflict (subject) do update set token = 0"#,
+        subjects,
+    )?;
+    execute!(transaction, "delete from oncepaid.claims where subject = any($1)", subjects)
 }
 
 /// Claims the first of `names` that is free or already `token`'s, for `term` from now, whether or not it has jobs.
@@ -110,7 +161,7 @@ pub async fn renew(connection: &mut PgConnection, subjects: &[String], token: i6
     )
 }
 
-/// Frees those of the subjects that `token` still holds. Any of their jobs in `to_read_singly` leave the lane of lists.
+/// Frees those of the subjects that `token` still holds. Any of their jobs in `to_read_singly` are not listed again.
 pub async fn release(
     connection: &mut PgConnection,
     subjects: &[String],
@@ -120,7 +171,7 @@ pub async fn release(
     execute!(
         connection,
         "with released as (delete from oncepaid.claims where subject = any($1) and token = $2 returning subject)
-         update oncepaid.jobs set lane = case lane when 'sessions' then 'payments' else lane end
+         update oncepaid.jobs set lane = case lane when 'sessions' then 'payments' else lane end, subject_created = null
          where id = any($3) and (subject in (select subject from released)) is true",
         subjects,
         token,

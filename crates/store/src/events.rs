@@ -14,7 +14,7 @@ pub struct NewEvent {
     pub id: EventId,
     pub event_type: String,
     pub body: Vec<u8>,
-    /// Stored as due now, and as this event's.
+    /// Stored as this event's.
     pub job: NewJob,
 }
 
@@ -50,14 +50,16 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
                             unnest($5::text[]) as lane, unnest($6::text[]) as kind, unnest($7::text[]) as subject,
                             unnest($8::text[]) as source, unnest($9::text[]) as account,
                             unnest($10::bool[]) as livemode, unnest($11::bigint[]) as created,
-                            unnest($12::bigint[]) as subject_created) event
+                            unnest($12::bigint[]) as subject_created, unnest($17::text[]) as subscription_id,
+                            unnest($18::text[]) as invoice_id, unnest($19::float8[]) as delay_secs) event
            ), repeats as (
                insert into oncepaid.event_repeats (event_id)
                select id from received where not is_new union all select unnest($4::text[])
            )
            insert into oncepaid.jobs (lane, kind, subject, source, account, livemode,
-                                      event_id, event_type, event_created, subject_created)
-           select lane, kind, subject, source, account, livemode, id, type, created, subject_created
+                                      event_id, event_type, event_created, subject_created, subscription_id, invoice_id, run_at)
+           select lane, kind, subject, source, account, livemode, id, type, created, subject_created,
+                  subscription_id, invoice_id, now() + make_interval(secs => delay_secs)
            from received where is_new
            returning id, event_id as "event_id!""#,
         column(&sorted, |event| &*event.id) as _,
@@ -76,6 +78,9 @@ pub async fn record(connection: &mut PgConnection, events: &[NewEvent]) -> Resul
         &Vec::from_iter(bundles.iter().map(|bundle| bundle.holds.end as i32)),
         Vec::from_iter(bundles.iter().map(|bundle| bundle.bytes.as_slice())) as _,
         bundles::NEWEST_DICTIONARY,
+        column(&sorted, |event| event.job.subscription_id.as_deref()) as _,
+        column(&sorted, |event| event.job.invoice_id.as_deref()) as _,
+        &column(&sorted, |event| event.job.delay_secs),
     )
     .fetch_all(connection)
     .await?;

@@ -14,6 +14,8 @@ use crate::{Db, Error, Result};
 #[derive(Clone, Debug)]
 pub struct Installation {
     pub cutover: DateTime<Utc>,
+    /// See [`oncepaid_core::Recorded::one_offs_since`].
+    pub one_offs_since: Option<DateTime<Utc>>,
     pub installed_at: DateTime<Utc>,
     pub secret: SecretSlice<u8>,
     pub served: Served,
@@ -107,9 +109,12 @@ async fn verify(connection: &mut PgConnection) -> Result<Installation> {
 }
 
 async fn read(connection: &mut PgConnection) -> Result<Option<Installation>> {
-    let row = sqlx::query!("select cutover, installed_at, secret, served_test, served_live from oncepaid.installation");
+    let row = sqlx::query!(
+        "select cutover, one_offs_since, installed_at, secret, served_test, served_live from oncepaid.installation"
+    );
     Ok(row.fetch_optional(connection).await?.map(|row| Installation {
         cutover: row.cutover,
+        one_offs_since: row.one_offs_since,
         installed_at: row.installed_at,
         secret: row.secret.into(),
         served: Served { test: row.served_test, live: row.served_live },

@@ -41,18 +41,19 @@ pub async fn lock_listable(transaction: &mut PgConnection) -> Result<()> {
     Ok(())
 }
 
-/// Jobs by their sessions' creation times, earliest first.
+/// Jobs by their subjects' creation times, earliest first.
 pub struct Listable {
     pub ids: Vec<i64>,
     pub created: Vec<i64>,
-    /// How many jobs are about later sessions.
+    /// How many jobs are about later ones.
     pub later: i64,
 }
 
-/// The first `count` sessions that could be taken, and the rest of the last one's second, up to `most` in all.
+/// The lane's first `count` subjects that could be taken, and the rest of the last one's second, up to `most` in all.
 /// The count of later ones stops at `most_later`.
 pub async fn earliest_listable(
     transaction: &mut PgConnection,
+    lane: &Lane,
     count: usize,
     most: usize,
     most_later: usize,
@@ -61,19 +62,20 @@ pub async fn earliest_listable(
         Listable,
         r#"with earliest as (
                select id, subject_created from oncepaid.jobs job
-               where lane = 'sessions' and subject_created is not null and coalesce(run_at <= now(), false)
+               where lane = $4 and subject_created is not null and coalesce(run_at <= now(), false)
                  and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
                order by subject_created fetch first ($1) rows with ties
            )
            select coalesce(ids, '{}') as "ids!", coalesce(created, '{}') as "created!",
                   (select count(*) from (
-                       select from oncepaid.jobs where lane = 'sessions' and subject_created > last
+                       select from oncepaid.jobs where lane = $4 and subject_created > last
                        order by subject_created limit $3) beyond) as "later!"
            from (select array_agg(id) as ids, array_agg(subject_created) as created, max(subject_created) as last
                  from (select * from earliest limit $2) bounded) found"#,
         count as i64,
         most as i64,
         most_later as i64,
+        lane.to_string(),
     );
     Ok(listable.fetch_one(transaction).await?)
 }
@@ -133,8 +135,9 @@ pub async fn fail(
 pub async fn redirect(connection: &mut PgConnection, ids: &[i64], subject: &Subject) -> Result<Vec<Lane>> {
     let lanes = sqlx::query_scalar!(
         "update oncepaid.jobs
-         set kind = $2, subject = $3, run_at = least(run_at, now()),
-             lane = case when lane in ('sessions', 'events') then 'payments' else lane end
+         set kind = $2, subject = $3, run_at = least(run_at, now()), subject_created = null,
+             invoice_id = case when kind = 'invoice' then subject else invoice_id end,
+             lane = case when lane in ('sessions', 'invoices', 'events') then 'payments' else lane end
          where id = any($1) returning lane",
         ids,
         <&str>::from(subject.kind),

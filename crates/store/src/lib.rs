@@ -4,6 +4,7 @@
 mod rows;
 
 pub mod accounts;
+pub mod amendments;
 pub mod api;
 pub mod budget;
 mod bundles;
@@ -11,6 +12,7 @@ pub mod claims;
 mod db;
 pub mod deliveries;
 pub mod due;
+pub mod erased;
 mod error;
 pub mod events;
 pub mod fleet;

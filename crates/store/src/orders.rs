@@ -28,25 +28,31 @@ pub async fn recorded(
         r#"select found.order as "order: Json<Order>", subscription as "subscription: Json<Subscription>",
                   (select json_build_array(status, dismissed is not null) from oncepaid.order_records
                    where id = subscription ->> 'first_order_id') as "first_order: Json<(Status, bool)>",
-                  linked_user, user_id,
+                  linked_user, user_id, likely_user, merged_into, one_offs_since,
+                  case when found.order is null and subscription is null and (select true from oncepaid.erasures limit 1)
+                       then oncepaid.erased_as(array[likely_user, customer_id, email], created) end as erased_as,
                   (select to_json(w) from oncepaid.wallet_states w where id = user_id) as "wallet: Json<Wallet>",
                   (select json_object_agg(price_id, lookup_key) from oncepaid.lookup_keys where price_id = any($5))
                       as "lookup_keys: Json<BTreeMap<String, String>>",
                   array(select t.user_id from oncepaid.trials t where is_billed and t.user_id = any(array[
-                      found.order ->> 'user_id', subscription ->> 'user_id', likely_user, linked_user])) as "had_trial!",
+                      found.order ->> 'user_id', subscription ->> 'user_id', likely_user, merged_into, linked_user])) as "had_trial!",
                   cutover, served_test, served_live, (select now from oncepaid.clock) as "now!"
            from oncepaid.installation, (
                select coalesce((select to_json(o) from oncepaid.order_records o where o.invoice_id = wanted.invoice_id),
-                               (select to_json(o) from oncepaid.order_records o where o.id = wanted.order_id)) as order,
+                               (select to_json(o) from oncepaid.order_records o where o.id = wanted.order_id),
+                               (select to_json(o) from oncepaid.order_records o where o.payment_intent_id = wanted.intent_id limit 1)
+                      ) as order,
                       (select to_json(s) from oncepaid.subscription_records s where s.id = wanted.subscription_id)
                           as subscription,
                       (select user_id from oncepaid.customers where id = wanted.customer_id) as linked_user,
-                      likely_user, wanted.subscription_id is not null as is_billed
+                      (select into_id from oncepaid.merged_users where id = likely_user) as merged_into,
+                      likely_user, customer_id, email, created, wanted.subscription_id is not null as is_billed
                from (select unnest($1::text[]), unnest($2::text[]), unnest($3::text[]), unnest($4::text[]),
-                            unnest($6::text[])) wanted(order_id, invoice_id, subscription_id, customer_id, likely_user)
+                            unnest($6::text[]), unnest($7::text[]), unnest($8::text[]), unnest($9::bigint[])
+                    ) wanted(order_id, invoice_id, subscription_id, customer_id, likely_user, intent_id, email, created)
                offset 0
            ) found, lateral (
-               select coalesce(found.order ->> 'user_id', subscription ->> 'user_id', likely_user, linked_user) as user_id
+               select coalesce(found.order ->> 'user_id', subscription ->> 'user_id', merged_into, likely_user, linked_user) as user_id
            ) likely
            where only_row"#,
         column(facts, |facts| facts.order_id()) as _,
@@ -55,6 +61,9 @@ pub async fn recorded(
         column(facts, |facts| facts.customer_id().map(|id| &**id)) as _,
         Vec::from_iter(prices) as _,
         column(likely_users, Option::as_deref) as _,
+        column(facts, |facts| facts.order.as_ref()?.payment()?.intent_id.as_deref()) as _,
+        column(facts, |facts| facts.order.as_ref()?.buyer.email.as_deref()) as _,
+        column(facts, |facts| facts.order.as_ref().map(|it| it.created).or(facts.subscription.as_ref().map(|it| it.created))) as _,
     )
     .fetch_all(connection)
     .await?;
@@ -68,7 +77,10 @@ pub async fn recorded(
             linked_user: row.linked_user.map(UserId::from),
             lookup_keys: row.lookup_keys.map_or_default(|json| json.0),
             had_trial: row.had_trial.into_iter().map(UserId::from).collect(),
+            merged: row.likely_user.map(UserId::from).zip(row.merged_into.map(UserId::from)),
+            erased_as: row.erased_as.map(UserId::from),
             cutover: row.cutover,
+            one_offs_since: row.one_offs_since,
             now: row.now,
             served: Served { test: row.served_test, live: row.served_live },
         });

@@ -5,6 +5,6 @@ use sqlx::PgConnection;
 
 use crate::Result;
 
-pub async fn find(connection: &mut PgConnection, id: &str) -> Result<Option<Subscription>> {
-    Ok(rows!(connection, "select * from oncepaid.subscription_records where id = $1", id)?.pop())
+pub async fn find(connection: &mut PgConnection, ids: &[&str]) -> Result<Vec<Subscription>> {
+    rows!(connection, "select * from oncepaid.subscription_records where id = any($1)", ids as _)
 }

@@ -85,7 +85,6 @@ pub struct Batch<'a> {
     twins: Vec<&'a OrderId>,
     subscriptions: Vec<&'a Subscription>,
     trials: BTreeMap<&'a OrderId, &'a UserId>,
-    /// `jsonb` sorts the keys of this and the next, so two batches take their locks in one order.
     links: BTreeMap<&'a CustomerId, &'a UserId>,
     lookup_keys: BTreeMap<&'a String, &'a String>,
     licenses: Vec<&'a License>,

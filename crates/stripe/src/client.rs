@@ -25,9 +25,18 @@ pub type Query<'a> = [(&'a str, &'a str)];
 /// Decides when a request may go.
 pub trait Gate: Send + Sync {
     /// False when no turn came in a reasonable time.
-    fn pass(&self) -> BoxFuture<'_, bool>;
-    /// `status` is none when there was no answer. `limited` means that Stripe's rate limiter refused the request.
-    fn answered(&self, endpoint: &str, status: Option<u16>, limited: bool);
+    fn pass<'a>(&'a self, endpoint: &'a str) -> BoxFuture<'a, bool>;
+    /// `status` is none when there was no answer. `limit` names the limit by which Stripe refused the request.
+    fn answered(&self, _endpoint: &str, _status: Option<u16>, _limit: Option<&str>) {}
+}
+
+/// Lets nothing through.
+struct Closed;
+
+impl Gate for Closed {
+    fn pass<'a>(&'a self, _: &'a str) -> BoxFuture<'a, bool> {
+        Box::pin(async { false })
+    }
 }
 
 struct Shared {
@@ -66,6 +75,11 @@ impl Client {
         Self { gate: Some(gate), ..self.clone() }
     }
 
+    /// For a row of a list: whatever would take a further call fails instead.
+    pub(crate) fn offline(&self) -> Self {
+        self.through(Arc::new(Closed))
+    }
+
     /// Calls as a Connect account or within an organisation's context.
     pub fn as_account(&self, account: Option<&AccountId>) -> Self {
         Self { account: account.cloned(), ..self.clone() }
@@ -86,19 +100,40 @@ impl Client {
 
     /// `id` fills the `{id}` of `endpoint`, if it has one.
     pub async fn get<T: DeserializeOwned>(&self, endpoint: &str, id: &str, query: &Query<'_>) -> Result<T> {
-        self.send(endpoint.to_owned(), self.shared.http.get(self.url(endpoint, id)).query(query)).await
+        self.send(endpoint, endpoint, self.shared.http.get(self.url(endpoint, id)).query(query)).await
+    }
+
+    /// With the Customer at `path` expanded, unless the key may not read Customers.
+    pub(crate) async fn get_with_customer<T: DeserializeOwned>(
+        &self,
+        (endpoint, id, query): (&str, &str, &Query<'_>),
+        path: &str,
+    ) -> Result<T> {
+        if self.shared.refusals.hides_customers(&self.account) {
+            return self.get(endpoint, id, query).await;
+        }
+        let request = self.shared.http.get(self.url(endpoint, id)).query(query).query(&[("expand[]", path)]);
+        match self.send(endpoint, &format!("{endpoint} with {path}"), request).await {
+            Err(Error::Refused { status: 403, .. }) => {}
+            answer => return answer,
+        }
+        let plain = self.get(endpoint, id, query).await?;
+        self.shared.refusals.hide_customers(&self.account);
+        Ok(plain)
     }
 
     pub async fn post<T: DeserializeOwned>(&self, endpoint: &str, id: &str, form: &Query<'_>, key: &str) -> Result<T> {
         let request = self.shared.http.post(self.url(endpoint, id)).header("Idempotency-Key", key).form(form);
-        self.send(format!("POST {endpoint}"), request).await
+        let endpoint = format!("POST {endpoint}");
+        self.send(&endpoint, &endpoint, request).await
     }
 
-    async fn send<T: DeserializeOwned>(&self, endpoint: String, request: RequestBuilder) -> Result<T> {
-        let call = (self.account.clone(), endpoint);
+    /// A refusal is remembered for calls of the same `name`.
+    async fn send<T: DeserializeOwned>(&self, endpoint: &str, name: &str, request: RequestBuilder) -> Result<T> {
+        let call = (self.account.clone(), name.to_owned());
         self.shared.refusals.check(&call)?;
         if let Some(gate) = &self.gate
-            && !gate.pass().await
+            && !gate.pass(endpoint).await
         {
             return Err(Error::Throttled);
         }
@@ -109,8 +144,8 @@ impl Client {
         let response = request.send().await;
         if let Some(gate) = &self.gate {
             let response = response.as_ref().ok();
-            let limited = response.is_some_and(|it| it.headers().contains_key("stripe-rate-limited-reason"));
-            gate.answered(&call.1, response.map(|it| it.status().as_u16()), limited);
+            let limit = response.and_then(|it| it.headers().get("stripe-rate-limited-reason")?.to_str().ok());
+            gate.answered(endpoint, response.map(|it| it.status().as_u16()), limit);
         }
         let body = read(response.map_err(Error::from_transport)?).await;
         // A refused write is held, not tried again, so the replay that follows a mended key has to reach Stripe.

@@ -1,28 +1,35 @@
-//! Subscriptions' invoices.
+//! Invoices.
 
 use std::collections::HashMap;
 
-use oncepaid_core::facts::{Buyer, Cause, InvoiceFacts, Line, OrderFacts, Period, Price, SubscriptionFacts};
+use futures_util::future::OptionFuture;
+use oncepaid_core::facts::{
+    Buyer, Cause, Facts, InvoiceFacts, Line, OrderFacts, Payment, Period, Price, SubscriptionFacts,
+};
 use oncepaid_core::statuses::InvoiceStatus;
 use oncepaid_core::{InvoiceId, Metadata, SubscriptionId};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::wire::{self, Link, id_of};
+use crate::customers::{self, Customer};
+use crate::payments::InvoicePayment;
+use crate::subscriptions::Subscription;
+use crate::wire::{self, Expandable, Link, id_of};
 use crate::{Client, Error, List, Result};
 
+const INVOICE: &str = "v1/invoices/{id}";
 /// A sent invoice has no due date while it is a draft, which is for an hour.
 const DRAFT_DUE_SECS: i64 = 86_400;
 
 /// An invoice as first read. [`Client::invoice_facts`] reads the rest of what it takes to know it.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub struct Invoice {
     pub(crate) id: InvoiceId,
     status: Option<InvoiceStatus>,
     billing_reason: Option<String>,
     livemode: bool,
-    created: i64,
-    customer: Link,
+    pub created: i64,
+    customer: Option<Expandable<Customer>>,
     customer_email: Option<String>,
     currency: Option<String>,
     total: Option<i64>,
@@ -35,24 +42,25 @@ pub struct Invoice {
     parent: Option<InvoiceParent>,
     status_transitions: Option<Transitions>,
     lines: Option<List<InvoiceLine>>,
+    pub(crate) payments: Option<List<InvoicePayment>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct InvoiceParent {
     subscription_details: Option<SubscriptionDetails>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct SubscriptionDetails {
-    subscription: Link,
+    subscription: Option<Expandable<Box<Subscription>>>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct Transitions {
     paid_at: Option<i64>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct InvoiceLine {
     id: String,
     amount: i64,
@@ -64,36 +72,36 @@ struct InvoiceLine {
     pricing: Option<Pricing>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct LinePeriod {
     start: i64,
     end: i64,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct LineParent {
     subscription_item_details: Option<LineDetails>,
     invoice_item_details: Option<LineDetails>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct LineDetails {
     subscription_item: Option<String>,
     proration: Option<bool>,
     proration_details: Option<ProrationDetails>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct ProrationDetails {
     credited_items: Option<IgnoredAny>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct Pricing {
     price_details: Option<PriceDetails>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct PriceDetails {
     price: Link,
     product: Link,
@@ -128,8 +136,12 @@ impl From<InvoiceLine> for Line {
 }
 
 impl Invoice {
+    fn subscription(&self) -> Option<&Expandable<Box<Subscription>>> {
+        self.parent.as_ref()?.subscription_details.as_ref()?.subscription.as_ref()
+    }
+
     pub fn subscription_id(&self) -> Option<SubscriptionId> {
-        id_of(self.parent.as_ref()?.subscription_details.as_ref()?.subscription.clone())
+        self.subscription().map(|it| it.id(|subscription| &subscription.id).into())
     }
 
     pub fn cause(&self) -> Cause {
@@ -150,8 +162,14 @@ impl Invoice {
 pub(crate) struct Prices(HashMap<String, Price>);
 
 impl Prices {
-    pub fn known_to(subscription: &SubscriptionFacts) -> Self {
-        Self(subscription.prices().map(|price| (price.id.clone(), price.clone())).collect())
+    pub fn known_to(subscription: Option<&SubscriptionFacts>) -> Self {
+        Self(
+            subscription
+                .into_iter()
+                .flat_map(SubscriptionFacts::prices)
+                .map(|price| (price.id.clone(), price.clone()))
+                .collect(),
+        )
     }
 
     async fn fill(&mut self, stripe: &Client, lines: &mut [Line]) -> Result<()> {
@@ -171,7 +189,26 @@ impl Prices {
 
 impl Client {
     pub async fn invoice(&self, id: &str) -> Result<Invoice> {
-        self.get("v1/invoices/{id}", id, &[]).await
+        self.get_with_customer((INVOICE, id, &[]), "customer").await
+    }
+
+    /// An invoice as an order, with its subscription. Usually two calls side by side.
+    pub async fn subscribed_invoice(&self, id: &str) -> Result<Facts> {
+        let (invoice, payments) = futures_util::try_join!(
+            self.get_with_customer(
+                (INVOICE, id, &[("expand[]", "parent.subscription_details.subscription")]),
+                "customer"
+            ),
+            self.invoice_payments(id),
+        )?;
+        self.with_subscription(invoice, payments).await
+    }
+
+    pub(crate) async fn with_subscription(&self, invoice: Invoice, payments: Vec<Payment>) -> Result<Facts> {
+        let reading = invoice.subscription().cloned().map(|it| self.whole_subscription(it, Some(&invoice)));
+        let subscription = OptionFuture::from(reading).await.transpose()?;
+        let order = self.invoice_facts(invoice, subscription.as_ref(), Some(payments)).await?;
+        Ok(Facts { subscription, ..order.into() })
     }
 
     /// An invoice with all of its lines, and their prices.
@@ -194,20 +231,27 @@ impl Client {
     }
 
     /// An invoice as an order, with its payments and what has reversed them.
-    pub async fn invoice_facts(&self, mut invoice: Invoice, subscription: &SubscriptionFacts) -> Result<OrderFacts> {
-        let payments =
-            if invoice.amount_due == Some(0) { Vec::new() } else { self.invoice_payments(&invoice.id).await? };
+    pub async fn invoice_facts(
+        &self,
+        mut invoice: Invoice,
+        subscription: Option<&SubscriptionFacts>,
+        payments: Option<Vec<Payment>>,
+    ) -> Result<OrderFacts> {
+        let payments = match payments {
+            _ if invoice.amount_due == Some(0) => Vec::new(),
+            Some(read) => read,
+            None => self.invoice_payments(&invoice.id).await?,
+        };
         let mut order = OrderFacts {
             id: (*invoice.id).into(),
             invoice_id: Some(invoice.id.clone()),
-            subscription_id: Some(subscription.id.clone()),
+            subscription_id: invoice.subscription_id(),
             livemode: invoice.livemode,
             created: invoice.created,
             buyer: Buyer {
                 metadata: invoice.metadata.take().unwrap_or_default(),
-                client_reference_id: None,
-                customer_id: id_of(invoice.customer.take()),
                 email: invoice.customer_email.take(),
+                ..customers::buyer(invoice.customer.take())
             },
             currency: invoice.currency.take(),
             amount_total: invoice.total,
@@ -215,7 +259,7 @@ impl Client {
             amount_credited: Some(self.amount_credited(&invoice).await?),
             ..OrderFacts::default()
         };
-        let mut read = subscription.invoices.iter().flatten();
+        let mut read = subscription.iter().flat_map(|it| it.invoices.iter().flatten());
         let billed = match read.find(|it| it.id == invoice.id && Some(&it.status) == invoice.status.as_ref()) {
             Some(same) => same.clone(),
             None => self.billed(invoice, &mut Prices::known_to(subscription)).await?,

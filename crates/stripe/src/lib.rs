@@ -2,6 +2,7 @@
 
 mod client;
 mod credit_notes;
+mod customers;
 mod error;
 mod invoices;
 mod list;
@@ -13,14 +14,16 @@ mod rehearsal;
 mod reversals;
 mod sessions;
 mod subscriptions;
+pub mod survey;
+pub mod windows;
 mod wire;
 mod writes;
 
 pub use client::{API_VERSION, Client, Gate, Query};
 pub use credit_notes::CreditNote;
+pub use customers::Customer;
 pub use error::{Error, Result};
 pub use invoices::Invoice;
 pub use list::List;
 pub use overview::{Glance, WebhookEndpoint};
-pub use sessions::{ListedSession, SessionPage};
 pub use writes::{Stamp, Written};

@@ -21,6 +21,16 @@ impl<T> Default for List<T> {
     }
 }
 
+/// A row of one of Stripe's lists.
+pub trait Listed: DeserializeOwned {
+    const ENDPOINT: &str;
+    fn id(&self) -> &str;
+}
+
+fn paged<'a>(query: &Query<'a>, after: Option<&'a str>) -> Vec<(&'a str, &'a str)> {
+    query.iter().copied().chain([("limit", "100")]).chain(after.map(|cursor| ("starting_after", cursor))).collect()
+}
+
 impl Client {
     /// Up to 100 rows, newest first, starting after the row whose ID is `after`.
     pub async fn page<T: DeserializeOwned>(
@@ -30,10 +40,17 @@ impl Client {
         query: &Query<'_>,
         after: Option<&str>,
     ) -> Result<List<T>> {
-        let mut query = query.to_vec();
-        query.push(("limit", "100"));
-        query.extend(after.map(|cursor| ("starting_after", cursor)));
-        self.get(endpoint, id, &query).await
+        self.get(endpoint, id, &paged(query, after)).await
+    }
+
+    /// The same, with each row's Customer where the key may read that.
+    pub(crate) async fn page_with_customers<T: DeserializeOwned>(
+        &self,
+        endpoint: &str,
+        query: &Query<'_>,
+        after: Option<&str>,
+    ) -> Result<List<T>> {
+        self.get_with_customer((endpoint, "", &paged(query, after)), "data.customer").await
     }
 
     /// Every row of a list, continuing from `embedded` if an object came with its first page.

@@ -1,32 +1,39 @@
 //! Walking through an account's lists, a page at a time, reading only enough to tell whether a record is current.
 
+use std::collections::HashSet;
 use std::marker::PhantomData;
 use std::ops::Range;
+use std::time::Duration;
 
-use oncepaid_core::facts::SubscriptionFacts;
-use oncepaid_core::statuses::PaymentStatus;
+use oncepaid_core::facts::{OrderFacts, SubscriptionFacts};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 
+pub use crate::list::Listed;
+use crate::payments::Sale;
 pub use crate::reversals::{Dispute, Refund, Reversal};
+use crate::sessions::Session;
 use crate::subscriptions::Subscription;
 use crate::wire::Identified;
-use crate::{Client, CreditNote, Invoice, Result};
+use crate::{Client, CreditNote, Customer, Error, Invoice, List, Result};
 
 /// The most that Stripe takes in one `types[]` filter.
 pub const MAX_EVENT_TYPES: usize = 20;
 
-/// A row of one of Stripe's lists.
-pub trait Listed: DeserializeOwned {
-    const ENDPOINT: &str;
-    fn id(&self) -> &str;
-}
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(8);
+/// About 8 s of an outage.
+const TRIES_WHEN_UNAVAILABLE: u32 = 6;
+/// About 4 minutes: live work has the budget first.
+const TRIES_WHEN_THROTTLED: u32 = 35;
 
 pub struct Pages<T> {
     client: Client,
     query: Vec<(&'static str, String)>,
+    with_customers: bool,
     after: Option<String>,
+    /// Every earlier `after`.
+    passed: HashSet<String>,
     has_more: bool,
     rows: PhantomData<fn() -> T>,
 }
@@ -36,12 +43,29 @@ impl<T: Listed> Pages<T> {
         self.has_more
     }
 
-    /// After a failure, the next call asks for the same page again.
+    /// Outlasts throttling, and a short outage.
     pub async fn next(&mut self) -> Result<Vec<T>> {
         let query: Vec<_> = self.query.iter().map(|(name, value)| (*name, value.as_str())).collect();
-        let page = self.client.page::<T>(T::ENDPOINT, "", &query, self.after.as_deref()).await?;
+        let (mut tries, mut pause, after) = (0, FIRST_PAUSE, self.after.as_deref());
+        let page: List<T> = loop {
+            tries += 1;
+            let answer = match self.with_customers {
+                true => self.client.page_with_customers(T::ENDPOINT, &query, after).await,
+                false => self.client.page(T::ENDPOINT, "", &query, after).await,
+            };
+            match answer {
+                Err(Error::Throttled) if tries < TRIES_WHEN_THROTTLED => {}
+                Err(Error::Unavailable { .. }) if tries < TRIES_WHEN_UNAVAILABLE => {}
+                answer => break answer?,
+            }
+            tokio::time::sleep(pause).await;
+            pause = (2 * pause).min(LONGEST_PAUSE);
+        };
         self.after = page.data.last().map(|row| row.id().to_owned());
-        self.has_more = page.has_more && self.after.is_some();
+        self.has_more = page.has_more;
+        if page.has_more && !self.after.as_ref().is_some_and(|last| self.passed.insert(last.clone())) {
+            return Err(Error::unavailable(format!("{} says that it has more, and does not advance", T::ENDPOINT)));
+        }
         Ok(page.data)
     }
 }
@@ -52,7 +76,15 @@ impl Client {
         let mut query: Vec<_> = filters.iter().map(|(name, value)| (*name, (*value).to_owned())).collect();
         query.extend((created.start > 0).then(|| ("created[gte]", created.start.to_string())));
         query.extend((created.end < i64::MAX).then(|| ("created[lt]", created.end.to_string())));
-        Pages { client: self.clone(), query, after: None, has_more: true, rows: PhantomData }
+        Pages {
+            client: self.clone(),
+            query,
+            with_customers: false,
+            after: None,
+            passed: HashSet::new(),
+            has_more: true,
+            rows: PhantomData,
+        }
     }
 
     pub fn list_events(&self, created: Range<i64>, types: &[&str]) -> Pages<EventBody> {
@@ -79,6 +111,19 @@ impl Client {
         self.pages(created, &[])
     }
 
+    pub fn list_intents(&self, created: Range<i64>) -> Pages<Sale> {
+        self.pages(created, &[])
+    }
+
+    pub fn list_customers(&self) -> Pages<Customer> {
+        self.pages(0..i64::MAX, &[])
+    }
+
+    /// Those that are not cancelled, with their customers.
+    pub fn list_subscribers(&self, created: Range<i64>) -> Pages<SubscriptionSummary> {
+        Pages { with_customers: true, ..self.pages(created, &[]) }
+    }
+
     /// Stripe lists the cancelled ones apart from the rest.
     pub fn list_subscriptions(&self, created: Range<i64>) -> [Pages<SubscriptionSummary>; 2] {
         [self.pages(created.clone(), &[]), self.pages(created, &[("status", "canceled")])]
@@ -102,10 +147,13 @@ impl TryFrom<Box<RawValue>> for EventBody {
 }
 
 #[derive(Deserialize)]
-pub struct SessionSummary {
-    pub id: String,
-    pub created: i64,
-    pub payment_status: PaymentStatus,
+#[serde(from = "Session")]
+pub struct SessionSummary(pub OrderFacts);
+
+impl From<Session> for SessionSummary {
+    fn from(session: Session) -> Self {
+        Self(session.into_facts(Vec::new()))
+    }
 }
 
 #[derive(Deserialize)]
@@ -136,7 +184,9 @@ macro_rules! listed {
 
 listed! {
     EventBody: "v1/events", id;
-    SessionSummary: "v1/checkout/sessions", id;
+    SessionSummary: "v1/checkout/sessions", 0.id;
+    Sale: "v1/payment_intents", id;
+    Customer: "v1/customers", id;
     Invoice: "v1/invoices", id;
     Refund: "v1/refunds", id;
     Dispute: "v1/disputes", id;

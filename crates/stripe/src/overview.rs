@@ -27,10 +27,11 @@ impl Glance {
         std::iter::once(self.id.clone()).chain(id_of(self.invoice.clone()))
     }
 
-    /// Whether it may have earned a grant. A PaymentIntent without a session or an invoice never has.
+    /// Whether it may have earned a grant.
     pub fn is_paid(&self) -> bool {
         let is_unpaid = self.payment_status.as_deref() == Some("unpaid");
-        !is_unpaid && matches!(self.status.as_deref(), Some("complete" | "paid" | "active" | "trialing" | "past_due"))
+        let status = self.status.as_deref();
+        !is_unpaid && matches!(status, Some("complete" | "paid" | "succeeded" | "active" | "trialing" | "past_due"))
     }
 
     /// `complete and paid`.

@@ -1,23 +1,42 @@
 //! PaymentIntents and charges, what has reversed them, and the way from them back to an order.
 
-use oncepaid_core::facts::{self, Payment};
+use oncepaid_core::facts::{self, Buyer, Line, OrderFacts, Payment};
 use oncepaid_core::statuses::IntentStatus;
-use oncepaid_core::{ChargeId, IntentId, InvoiceId, Kind, Subject};
+use oncepaid_core::{ChargeId, IntentId, InvoiceId, Kind, Metadata, OrderId, Subject};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::listings::{Dispute, Listed, Refund};
+use crate::customers::{self, Customer};
+use crate::list::Listed;
+use crate::reversals::{Dispute, Refund};
 use crate::wire::{Expandable, Link, id_of};
 use crate::{Client, List, Result};
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct PaymentIntent {
     id: IntentId,
     status: Option<IntentStatus>,
     latest_charge: Option<Expandable<Charge>>,
 }
 
-#[derive(Debug, Deserialize)]
+/// A PaymentIntent, as much as it takes to be an order of its own.
+#[derive(Deserialize)]
+pub struct Sale {
+    pub(crate) id: IntentId,
+    pub status: Option<IntentStatus>,
+    latest_charge: Option<Expandable<Charge>>,
+    livemode: bool,
+    pub created: i64,
+    amount: i64,
+    amount_received: Option<i64>,
+    currency: Option<String>,
+    description: Option<String>,
+    receipt_email: Option<String>,
+    customer: Option<Expandable<Customer>>,
+    pub metadata: Option<Metadata>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Charge {
     id: ChargeId,
     created: i64,
@@ -29,15 +48,15 @@ pub(crate) struct Charge {
     disputed: bool,
 }
 
-#[derive(Deserialize)]
-struct InvoicePayment {
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct InvoicePayment {
     id: String,
     invoice: Link,
     status: Option<IntentStatus>,
     payment: InvoicePaymentSource,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 struct InvoicePaymentSource {
     payment_intent: Option<Expandable<PaymentIntent>>,
     charge: Option<Expandable<Charge>>,
@@ -47,6 +66,17 @@ impl From<Charge> for facts::Charge {
     fn from(Charge { id, created, paid, amount, amount_captured, amount_refunded, refunded, .. }: Charge) -> Self {
         let amount = amount_captured.filter(|captured| *captured > 0).unwrap_or(amount);
         Self { id, created, paid, amount, amount_refunded, refunded, ..Self::default() }
+    }
+}
+
+impl InvoicePayment {
+    /// For one that a list has named: its payment, if that is a PaymentIntent.
+    pub(crate) fn named(self) -> Option<Payment> {
+        self.payment.payment_intent.map(Into::into)
+    }
+
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.status == Some(IntentStatus::Canceled)
     }
 }
 
@@ -68,8 +98,7 @@ impl From<Expandable<PaymentIntent>> for Payment {
         match intent {
             Expandable::Id(id) => Self { intent_id: Some(id.into()), ..Self::default() },
             Expandable::Object(PaymentIntent { id, status, latest_charge }) => {
-                let charge =
-                    if let Some(Expandable::Object(charge)) = latest_charge { Some(charge.into()) } else { None };
+                let charge = latest_charge.and_then(Expandable::object).map(Into::into);
                 Self { intent_id: Some(id), intent_status: status, charge }
             }
         }
@@ -77,6 +106,37 @@ impl From<Expandable<PaymentIntent>> for Payment {
 }
 
 impl Client {
+    /// A PaymentIntent as an order of one item.
+    pub async fn intent(&self, id: &str) -> Result<OrderFacts> {
+        let sale: Sale = self
+            .get_with_customer(("v1/payment_intents/{id}", id, &[("expand[]", "latest_charge")]), "customer")
+            .await?;
+        let intent = PaymentIntent { id: sale.id.clone(), status: sale.status, latest_charge: sale.latest_charge };
+        let (buyer, amount) =
+            (customers::buyer(sale.customer), sale.amount_received.filter(|it| *it > 0).unwrap_or(sale.amount));
+        Ok(OrderFacts {
+            id: (*sale.id).into(),
+            livemode: sale.livemode,
+            created: sale.created,
+            buyer: Buyer {
+                metadata: sale.metadata.unwrap_or_default(),
+                email: sale.receipt_email.or(buyer.email),
+                ..buyer
+            },
+            currency: sale.currency,
+            amount_total: Some(amount),
+            items: vec![Line {
+                id: sale.id.into(),
+                description: sale.description,
+                quantity: 1,
+                amount,
+                ..Line::default()
+            }],
+            payments: vec![self.payment(Expandable::Object(intent)).await?],
+            ..OrderFacts::default()
+        })
+    }
+
     pub(crate) async fn payment(&self, intent: Expandable<PaymentIntent>) -> Result<Payment> {
         let intent = match intent {
             Expandable::Object(intent) => intent,
@@ -109,7 +169,7 @@ impl Client {
         let mut payments = Vec::new();
         for row in self.all(("v1/invoice_payments", "", &query), None, |row: &InvoicePayment| &row.id).await? {
             match row.payment {
-                _ if row.status == Some(IntentStatus::Canceled) => {}
+                _ if row.is_cancelled() => {}
                 InvoicePaymentSource { payment_intent: Some(intent), .. } => payments.push(self.payment(intent).await?),
                 InvoicePaymentSource { charge: Some(charge), .. } => {
                     payments.push(Payment { charge: Some(self.charge(charge).await?), ..Payment::default() });
@@ -159,15 +219,19 @@ impl Client {
     }
 
     /// The Checkout Session, if any, that made an invoice outside a subscription.
-    pub async fn session_invoiced_by(&self, invoice_id: &str) -> Result<Option<Subject>> {
-        let Some(intent_id) = self.invoice_payments(invoice_id).await?.into_iter().find_map(|it| it.intent_id) else {
-            return Ok(None);
-        };
-        Ok(self.paid_by(&intent_id).await?.filter(|order| order.kind == Kind::Session))
+    pub async fn session_invoicing(&self, invoice: &OrderFacts) -> Result<Option<OrderId>> {
+        match (invoice.payment().and_then(|payment| payment.intent_id.as_ref()), &invoice.buyer.customer_id) {
+            (Some(intent_id), _) => {
+                Ok(self.sessions_where(&[("payment_intent", intent_id)]).await?.pop().map(|it| it.id))
+            }
+            // A free session has no payment to be found by.
+            (None, Some(customer_id)) => self.session_of_invoice(customer_id, &invoice.id).await,
+            (None, None) => Ok(None),
+        }
     }
 
     /// The session or invoice that a PaymentIntent paid for.
-    async fn paid_by(&self, intent_id: &str) -> Result<Option<Subject>> {
+    pub async fn paid_by(&self, intent_id: &str) -> Result<Option<Subject>> {
         if let Some(session) = self.sessions_where(&[("payment_intent", intent_id)]).await?.pop() {
             return Ok(Some(Subject::new(Kind::Session, &session.id)));
         }

@@ -22,7 +22,7 @@ impl Client {
                 return Ok(false);
             };
             let session = self.session(&id).await?;
-            self.sessions_created(session.created, session.created, None).await?;
+            self.window(Kind::Session, session.created, session.created).await?.page(session.created, None).await?;
             if let Some(intent) = session.payments.into_iter().find_map(|payment| payment.intent_id) {
                 self.trace(&Subject::new(Kind::PaymentIntent, &intent)).await?;
             }
@@ -33,7 +33,7 @@ impl Client {
             let subscription = self.subscription(&id).await?;
             self.origin(&id).await?;
             if let Some(latest) = &subscription.latest_invoice_id {
-                self.invoice_facts(self.invoice(latest).await?, &subscription).await?;
+                self.subscribed_invoice(latest).await?;
             }
             Ok(true)
         };

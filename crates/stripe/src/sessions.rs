@@ -1,15 +1,19 @@
 //! Checkout Sessions.
 
-use oncepaid_core::facts::{Buyer, OrderFacts, Origin, SessionState};
+use futures_util::future::OptionFuture;
+use oncepaid_core::facts::{Buyer, Facts, OrderFacts, Origin, SessionState};
 use oncepaid_core::statuses::{PaymentStatus, SessionMode, SessionStatus};
-use oncepaid_core::{Metadata, OrderId};
+use oncepaid_core::{InvoiceId, Metadata, OrderId};
 use serde::Deserialize;
 
+use crate::customers::{self, Customer};
 use crate::payments::PaymentIntent;
-use crate::wire::{Expandable, Item, Link, id_of};
-use crate::{Client, List, Query, Result};
+use crate::subscriptions::Subscription;
+use crate::wire::{Expandable, Item};
+use crate::{Client, Invoice, List, Query, Result};
 
-const SESSIONS: &str = "v1/checkout/sessions";
+pub(crate) const SESSIONS: &str = "v1/checkout/sessions";
+const SESSION: &str = "v1/checkout/sessions/{id}";
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Session {
@@ -18,15 +22,15 @@ pub(crate) struct Session {
     status: Option<SessionStatus>,
     payment_status: PaymentStatus,
     livemode: bool,
-    created: i64,
+    pub created: i64,
     metadata: Option<Metadata>,
     client_reference_id: Option<String>,
-    customer: Link,
+    customer: Option<Expandable<Customer>>,
     customer_details: Option<CustomerDetails>,
     currency: Option<String>,
     amount_total: Option<i64>,
-    invoice: Link,
-    subscription: Link,
+    invoice: Option<Expandable<Box<Invoice>>>,
+    pub subscription: Option<Expandable<Box<Subscription>>>,
     payment_intent: Option<Expandable<PaymentIntent>>,
     line_items: Option<List<Item>>,
 }
@@ -37,7 +41,7 @@ struct CustomerDetails {
 }
 
 impl Session {
-    fn into_facts(self, items: Vec<Item>) -> OrderFacts {
+    pub(crate) fn into_facts(self, items: Vec<Item>) -> OrderFacts {
         let subscribes = self.mode == SessionMode::Subscription;
         let line = |item: Item| {
             let recurring = subscribes && item.has_recurring_price();
@@ -50,16 +54,16 @@ impl Session {
                 status: self.status.unwrap_or_default(),
                 payment_status: self.payment_status,
             }),
-            invoice_id: id_of(self.invoice),
+            invoice_id: self.invoice.map(|it| it.id(|invoice| &invoice.id).into()),
             invoice: None,
-            subscription_id: id_of(self.subscription),
+            subscription_id: self.subscription.map(|it| it.id(|subscription| &subscription.id).into()),
             livemode: self.livemode,
             created: self.created,
             buyer: Buyer {
                 metadata: self.metadata.unwrap_or_default(),
                 client_reference_id: self.client_reference_id,
-                customer_id: id_of(self.customer),
                 email: self.customer_details.and_then(|details| details.email),
+                ..customers::buyer(self.customer)
             },
             currency: self.currency,
             amount_total: self.amount_total,
@@ -70,30 +74,46 @@ impl Session {
     }
 
     /// The facts, if the session holds all of them.
-    fn into_whole_facts(mut self) -> Option<OrderFacts> {
+    pub(crate) fn into_whole_facts(mut self) -> Option<OrderFacts> {
         let items = self.line_items.take().filter(|items| !items.has_more)?;
         let is_whole = self.payment_intent.as_ref().is_none_or(Expandable::is_whole);
         (is_whole && self.subscription.is_none()).then(|| self.into_facts(items.data))
     }
 }
 
-pub struct ListedSession {
-    pub id: OrderId,
-    pub created: i64,
-    /// None when it takes further calls to know them.
-    pub facts: Option<OrderFacts>,
-}
-
-pub struct SessionPage {
-    pub sessions: Vec<ListedSession>,
-    pub has_more: bool,
-}
-
 impl Client {
     /// A session with all of its items, and its payment's refunds and disputes. Usually one call.
     pub async fn session(&self, id: &str) -> Result<OrderFacts> {
         let expand = [("expand[]", "line_items"), ("expand[]", "payment_intent.latest_charge")];
-        let mut session: Session = self.get("v1/checkout/sessions/{id}", id, &expand).await?;
+        self.whole_session(self.get_with_customer((SESSION, id, &expand), "customer").await?).await
+    }
+
+    /// A session with the subscription that it began and that one's first invoice. Given the right `invoice_id`, it is
+    /// usually two calls side by side.
+    pub async fn subscribing_session(&self, id: &str, invoice_id: Option<&InvoiceId>) -> Result<Facts> {
+        let expand = [("expand[]", "line_items"), ("expand[]", "subscription"), ("expand[]", "invoice")];
+        let (session, payments) = futures_util::join!(
+            self.get_with_customer::<Session>((SESSION, id, &expand), "customer"),
+            OptionFuture::from(invoice_id.map(|id| self.invoice_payments(id))),
+        );
+        let session = session?;
+        let invoice = session.invoice.clone().and_then(Expandable::object);
+        let subscription = session.subscription.clone();
+        let mut order = self.whole_session(session).await?;
+        let Some(subscription) = subscription else { return Ok(order.into()) };
+        let mut subscription = self.whole_subscription(subscription, invoice.as_deref()).await?;
+        if let Some(invoice) = invoice {
+            let payments = payments.filter(|_| invoice_id == Some(&invoice.id)).transpose()?;
+            let first = self.invoice_facts(*invoice, Some(&subscription), payments).await?;
+            (order.invoice, order.payments, order.amount_credited) =
+                (first.invoice, first.payments, first.amount_credited);
+        }
+        subscription.origin = Some(Origin { session_id: order.id.clone(), buyer: order.buyer.clone() });
+        Ok(Facts { subscription: Some(subscription), ..order.into() })
+    }
+
+    async fn whole_session(&self, mut session: Session) -> Result<OrderFacts> {
+        let id = &*session.id.clone();
         let more = ("v1/checkout/sessions/{id}/line_items", id, &[][..]);
         let embedded = session.line_items.take().or((session.mode == SessionMode::Setup).then(List::default));
         let items = self.all(more, embedded, |item| &item.id).await?;
@@ -105,25 +125,6 @@ impl Client {
         Ok(facts)
     }
 
-    /// A page of the complete sessions created from `first` to `last`, expanded as [`Client::session`] expands one.
-    pub async fn sessions_created(&self, first: i64, last: i64, after: Option<&str>) -> Result<SessionPage> {
-        let (first, last) = (first.to_string(), last.to_string());
-        let query = [
-            ("status", "complete"),
-            ("created[gte]", &first),
-            ("created[lte]", &last),
-            ("expand[]", "data.line_items"),
-            ("expand[]", "data.payment_intent.latest_charge"),
-        ];
-        let page: List<Session> = self.page(SESSIONS, "", &query, after).await?;
-        let listed = |session: Session| ListedSession {
-            id: session.id.clone(),
-            created: session.created,
-            facts: session.into_whole_facts(),
-        };
-        Ok(SessionPage { sessions: page.data.into_iter().map(listed).collect(), has_more: page.has_more })
-    }
-
     pub(crate) async fn sessions_where(&self, filter: &Query<'_>) -> Result<Vec<Session>> {
         Ok(self.page(SESSIONS, "", filter, None).await?.data)
     }
@@ -133,6 +134,12 @@ impl Client {
         let sessions = self.sessions_where(&[("subscription", subscription_id)]).await?;
         let first = sessions.into_iter().rfind(|session| session.mode == SessionMode::Subscription);
         Ok(first.map(|session| session.into_facts(Vec::new())).map(|it| Origin { session_id: it.id, buyer: it.buyer }))
+    }
+
+    /// The session, among a customer's latest, that made an invoice.
+    pub(crate) async fn session_of_invoice(&self, customer_id: &str, invoice_id: &str) -> Result<Option<OrderId>> {
+        let made = |session: &Session| session.invoice.as_ref().is_some_and(|it| it.id(|it| &it.id) == invoice_id);
+        Ok(self.sessions_where(&[("customer", customer_id)]).await?.into_iter().find(made).map(|session| session.id))
     }
 
     pub async fn is_subscribing_in_checkout(&self, customer_id: &str) -> Result<bool> {

@@ -1,23 +1,24 @@
 //! Subscriptions, and the invoices that decide their access.
 
-use oncepaid_core::facts::{InvoiceFacts, SubscriptionFacts};
+use oncepaid_core::facts::{Buyer, InvoiceFacts, SubscriptionFacts};
 use oncepaid_core::statuses::SubscriptionStatus;
 use oncepaid_core::{Metadata, SubscriptionId};
 use serde::Deserialize;
 
+use crate::customers::{self, Customer};
 use crate::invoices::Prices;
 use crate::list::MAX_PAGES;
-use crate::wire::{Expandable, Item, Link, id_of};
+use crate::wire::{Expandable, Item};
 use crate::{Client, Error, Invoice, List, Result};
 
 /// The last paid period is nearly always among the first few.
 const INVOICES_A_PAGE: &str = "25";
 
-#[derive(Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Subscription {
-    id: SubscriptionId,
+    pub id: SubscriptionId,
     status: SubscriptionStatus,
-    created: i64,
+    pub created: i64,
     livemode: bool,
     billing_cycle_anchor: Option<i64>,
     cancel_at: Option<i64>,
@@ -26,7 +27,7 @@ pub(crate) struct Subscription {
     trial_start: Option<i64>,
     trial_end: Option<i64>,
     latest_invoice: Option<Expandable<Invoice>>,
-    customer: Link,
+    customer: Option<Expandable<Customer>>,
     metadata: Option<Metadata>,
     pub items: List<Item>,
 }
@@ -37,6 +38,7 @@ impl Subscription {
         let offer = self.items.data.iter().filter_map(|item| item.current_trial).max_by_key(|trial| trial.end_date);
         let offer = offer.filter(|offer| Some(offer.end_date) > self.trial_end);
         let period_end = self.items.data.iter().filter_map(|item| item.current_period_end).min();
+        let Buyer { customer_id, customer_metadata, .. } = customers::buyer(self.customer);
         let facts = SubscriptionFacts {
             id: self.id,
             status: self.status,
@@ -48,25 +50,46 @@ impl Subscription {
             trial_start: offer.map(|offer| offer.start_date).or(self.trial_start),
             trial_end: offer.map(|offer| offer.end_date).or(self.trial_end),
             latest_invoice_id: self.latest_invoice.as_ref().map(|it| it.id(|invoice| &invoice.id).into()),
-            customer_id: id_of(self.customer),
+            customer_id,
+            customer_metadata,
             metadata: self.metadata.unwrap_or_default(),
             items: self.items.data.into_iter().map(|item| item.into_line(true)).collect(),
             invoices: None,
             origin: None,
         };
-        let latest = if let Some(Expandable::Object(invoice)) = self.latest_invoice { Some(invoice) } else { None };
-        (facts, latest)
+        (facts, self.latest_invoice.and_then(Expandable::object))
     }
 }
 
 impl Client {
     /// A subscription with all of its items and its invoices, and without its origin. One call while it is paid up.
     pub async fn subscription(&self, id: &str) -> Result<SubscriptionFacts> {
-        let mut read: Subscription = self.get("v1/subscriptions/{id}", id, &[("expand[]", "latest_invoice")]).await?;
-        let more = ("v1/subscription_items", "", &[("subscription", id)][..]);
+        self.whole_subscription(Expandable::Id(id.to_owned()), None).await
+    }
+
+    /// Reads what an answer left out of it. `known` is an invoice from the same answer.
+    pub(crate) async fn whole_subscription(
+        &self,
+        subscription: Expandable<Box<Subscription>>,
+        known: Option<&Invoice>,
+    ) -> Result<SubscriptionFacts> {
+        let mut read = match subscription {
+            Expandable::Object(read) => read,
+            Expandable::Id(id) => {
+                self.get_with_customer(("v1/subscriptions/{id}", &id, &[("expand[]", "latest_invoice")]), "customer")
+                    .await?
+            }
+        };
+        let id = read.id.clone();
+        let more = ("v1/subscription_items", "", &[("subscription", &*id)][..]);
         read.items.data = self.all(more, Some(std::mem::take(&mut read.items)), |item| &item.id).await?;
         let (mut subscription, latest) = read.into_facts();
         if !subscription.status.has_ended() {
+            let latest = match (latest, &subscription.latest_invoice_id) {
+                (None, Some(id)) if let Some(known) = known.filter(|it| it.id == *id) => Some(known.clone()),
+                (None, Some(id)) => Some(self.invoice(id).await?),
+                (latest, _) => latest,
+            };
             subscription.invoices = Some(self.invoices_of(&subscription, latest).await?);
         }
         Ok(subscription)
@@ -78,7 +101,7 @@ impl Client {
         latest: Option<Invoice>,
     ) -> Result<Vec<InvoiceFacts>> {
         let Some(latest) = latest else { return Ok(Vec::new()) };
-        let mut prices = Prices::known_to(subscription);
+        let mut prices = Prices::known_to(Some(subscription));
         let mut invoices = vec![self.billed(latest, &mut prices).await?];
         let mut after = invoices[0].id.clone();
         let own = ("subscription", &*subscription.id);

@@ -40,6 +40,10 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Expandable<T> {
 }
 
 impl<T> Expandable<T> {
+    pub(crate) fn object(self) -> Option<T> {
+        if let Self::Object(object) = self { Some(object) } else { None }
+    }
+
     pub(crate) fn id(&self, id_of: fn(&T) -> &str) -> &str {
         match self {
             Self::Id(id) => id,
@@ -102,7 +106,7 @@ impl From<Price> for facts::Price {
 }
 
 /// A session's line item, or a subscription's item.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Item {
     pub id: String,
     price: Option<Price>,

@@ -30,6 +30,8 @@ pub struct Envelope {
     pub(crate) object_created: Option<i64>,
     pub(crate) payment_intent: Option<String>,
     pub(crate) invoice: Option<String>,
+    pub(crate) subscription: Option<String>,
+    pub(crate) billing_reason: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +58,9 @@ impl Envelope {
             object_created: time(object.created),
             payment_intent: text(object.payment_intent),
             invoice: text(object.invoice),
+            subscription: text(object.subscription)
+                .or_else(|| text(object.parent.0.subscription_details.0.subscription)),
+            billing_reason: text(object.billing_reason),
         })
     }
 }
@@ -88,6 +93,21 @@ struct Object<'a> {
     created: Field<'a>,
     payment_intent: Field<'a>,
     invoice: Field<'a>,
+    subscription: Field<'a>,
+    billing_reason: Field<'a>,
+    parent: IfObject<Parent<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Parent<'a> {
+    subscription_details: IfObject<Billed<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct Billed<'a> {
+    subscription: Field<'a>,
 }
 
 fn read<'a, T: Deserialize<'a>>(field: Field<'a>) -> Option<T> {

@@ -8,6 +8,7 @@ use anyhow::{Result, anyhow};
 use oncepaid_core::config::{Hook, Target};
 use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
 use oncepaid_core::{Config, Lane, Rules};
+use oncepaid_engine::budget::{Budget, Pace, Schedule, Turnstile, Urgency};
 use oncepaid_engine::effects::{Courier, Register};
 use oncepaid_engine::pipeline::Writer;
 use oncepaid_engine::settings::{self, Planning};
@@ -20,7 +21,6 @@ use oncepaid_stripe::Client;
 use secrecy::SecretString;
 use tokio_util::task::TaskTracker;
 
-use crate::budget::{Budget, Turn, Turnstile, Urgency};
 use crate::inbox::Inbox;
 use crate::listing::Listing;
 use crate::membership::Membership;
@@ -39,9 +39,6 @@ pub struct Settings {
     pub broker: BrokerArgs,
     #[command(flatten)]
     planning: Planning,
-    /// Stripe requests a second, for the whole fleet. Give every worker the same value
-    #[arg(long, env = "ONCEPAID_STRIPE_RPS", default_value_t = 20, value_parser = clap::value_parser!(u32).range(1..))]
-    stripe_rps: u32,
     /// The mail server for [email]: smtps://user:password@host:465, or smtp://… for STARTTLS
     #[arg(long, env = "SMTP_URL", value_parser = secret)]
     smtp_url: Option<SecretString>,
@@ -53,16 +50,15 @@ pub struct Context {
     pub register: Register,
     pub chore_db: Db,
     pub stripe: Client,
-    pub stripe_rps: u32,
     pub budget: Arc<Budget>,
     /// Sessions that may be made up get no more than half of the budget.
-    pub probe_budget: Arc<Budget>,
+    pub probe_budget: Schedule,
     pub courier: Courier,
     pub metrics: Metrics,
     pub refusal_log: Throttle,
     pub has_broker: bool,
     pub inboxes: BTreeMap<Lane, Inbox>,
-    pub listing: Listing,
+    pub listings: BTreeMap<Lane, Listing>,
     pub in_hand: TaskTracker,
     pub publisher: Publisher,
 }
@@ -72,11 +68,14 @@ impl Context {
     pub async fn start(settings: &Settings, broker: Option<Broker>, metrics: Metrics) -> Result<Self> {
         let config = settings.planning.config.load()?;
         let stripe = settings.planning.stripe.client()?;
-        let budget = Budget::new("stripe", settings.stripe_rps.into());
-        let for_effects = stripe.through(Turnstile::new(&budget, Urgency::Effect, &metrics, None));
-        let courier = Courier::new(&config, settings.smtp_url.as_ref(), for_effects)?;
         let pool = |size: u32| Db::new(&settings.database.database_url, "oncepaid-worker", Purpose::Service, size);
-        let db = pool(3)?.within(Duration::from_secs(3));
+        let (db, counters) = (pool(3)?.within(Duration::from_secs(3)), metrics.clone());
+        let meter = Box::new(move |endpoint: &str, status| counters.stripe_called(endpoint, status));
+        let budget = Budget::new(settings.planning.stripe.stripe_rps, stripe.is_live(), &db, meter);
+        let probe_budget =
+            Schedule::start("probe", Pace { per_second: f64::from(budget.endpoint_rps) / 2.0, burst: 0 }, &db);
+        let for_effects = stripe.through(Turnstile::new(&budget, Urgency::Effect));
+        let courier = Courier::new(&config, settings.smtp_url.as_ref(), for_effects)?;
 
         let (rules, functions) = loop {
             let installation = db.wait_until_ready().await?;
@@ -107,22 +106,21 @@ impl Context {
             inboxes: lanes(&rules.config).map(|lane| (lane, Inbox::default())).collect(),
             writer: Writer { db, writing_db, rules, sql_hooks, key_is_live: stripe.is_live() },
             stripe,
-            stripe_rps: settings.stripe_rps,
             budget,
-            probe_budget: Budget::new("probe", f64::from(settings.stripe_rps) / 2.0),
+            probe_budget,
             courier,
             metrics,
             refusal_log: Throttle::default(),
             has_broker: broker.is_some(),
-            listing: Listing::default(),
+            listings: Lane::LISTED.into_iter().map(|lane| (lane, Listing::default())).collect(),
             in_hand: TaskTracker::new(),
             publisher: Publisher::spawn(broker),
         })
     }
 
-    /// A Stripe client that keeps to the fleet's budget. Its first call uses `prepaid`.
-    pub fn paced(&self, urgency: Urgency, prepaid: Option<Turn>) -> Client {
-        self.stripe.through(Turnstile::new(&self.budget, urgency, &self.metrics, prepaid))
+    /// A Stripe client that keeps to the fleet's budget.
+    pub fn paced(&self, urgency: Urgency) -> Client {
+        self.stripe.through(Turnstile::new(&self.budget, urgency))
     }
 
     /// A lane that this worker lacks belongs to a hook in another worker's config, whose sweep finds the jobs.

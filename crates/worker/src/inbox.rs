@@ -12,6 +12,8 @@ const MAX_IDS: usize = 256;
 struct State {
     ids: VecDeque<i64>,
     sweep: bool,
+    /// Whether the last take was by ID.
+    took_named: bool,
 }
 
 #[derive(Default)]
@@ -48,14 +50,25 @@ impl Inbox {
         }
     }
 
-    /// Up to `most` IDs in the order of arrival, or none if the lane should be swept, which covers them all.
-    pub fn oldest(&self, most: usize) -> Option<Vec<i64>> {
+    /// Ends when a message has named a job.
+    pub async fn wait_for_news(&self) {
+        while self.state().ids.is_empty() {
+            self.changed.notified().await;
+        }
+    }
+
+    /// The newest `most` IDs, or none if the lane should be swept, oldest first. Under a backlog the two take turns,
+    /// so that a new buyer waits for neither the backlog nor the backlog for ever.
+    pub fn next(&self, most: usize) -> Option<Vec<i64>> {
         let mut state = self.state();
-        if std::mem::take(&mut state.sweep) || state.ids.len() > most {
-            state.ids.clear();
+        state.took_named = !state.ids.is_empty() && !(state.sweep && state.took_named);
+        if !state.took_named {
+            state.sweep = false;
             return None;
         }
-        Some(state.ids.drain(..).collect())
+        let older = state.ids.len().saturating_sub(most);
+        state.sweep |= older > 0;
+        Some(state.ids.drain(..).skip(older).collect())
     }
 
     /// The latest ID, whose caller is the likeliest to be waiting still, or none if there is only the sweep to do.

@@ -1,6 +1,5 @@
 //! A worker: a runner for each lane, fed by RabbitMQ and by the sweep, and the chores beside them.
 
-mod budget;
 mod chores;
 mod context;
 mod inbox;
@@ -17,6 +16,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use oncepaid_core::Lane;
 use oncepaid_queue::Broker;
 use oncepaid_service::Host;
 use prometheus_client::registry::Registry;
@@ -41,17 +41,13 @@ pub async fn run(settings: Settings, host: Host) -> Result<()> {
     };
     let context = Arc::new(context?);
 
-    // These stop at shutdown; the budgets must outlast the work in hand.
     let mut loops = JoinSet::new();
-    let mut pacers = JoinSet::new();
-    for budget in [context.budget.clone(), context.probe_budget.clone()] {
-        let db = context.writer.db.clone();
-        pacers.spawn(async move { budget.run(&db).await });
-    }
     for lane in context.inboxes.keys() {
         loops.spawn(runner::run(context.clone(), lane.clone()));
     }
-    loops.spawn(windows::run(context.clone()));
+    for lane in Lane::LISTED {
+        loops.spawn(windows::run(context.clone(), lane));
+    }
     chores::spawn(&mut loops, &context, host.metrics.metrics_listen.is_some());
     if let Some(broker) = broker {
         let (context, shutdown) = (context.clone(), shutdown.clone());
@@ -74,7 +70,6 @@ pub async fn run(settings: Settings, host: Host) -> Result<()> {
             return Err(wrong_mode.into());
         }
         ended = loops.join_next() => bail!("one of the worker's loops ended: {ended:?}"),
-        ended = pacers.join_next() => bail!("the Stripe budget's loop ended: {ended:?}"),
     }
     loops.shutdown().await;
     context.in_hand.close();

@@ -1,4 +1,4 @@
-//! Whether lists are clearing a backlog of sessions, which single reads then give way to.
+//! Whether lists are clearing a lane's backlog, which single reads then give way to.
 
 use std::sync::Mutex;
 use std::time::Duration;
@@ -22,10 +22,16 @@ pub struct Listing {
 }
 
 impl Listing {
-    /// Holds a single read back for a while if lists are clearing the backlog, and tells whether they still are.
-    pub async fn give_way(&self) -> bool {
+    /// Holds a single read back for a while, or until `news`, if lists are clearing the backlog. Tells whether they
+    /// still are.
+    pub async fn give_way(&self, news: impl Future) -> bool {
         let throttled = self.throttled_at.lock().expect("never poisoned").is_some_and(|at| at.elapsed() < 2 * LEASE);
-        !throttled && timeout(BETWEEN_SINGLE_READS, self.active.subscribe().wait_for(|active| !active)).await.is_err()
+        let mut active = self.active.subscribe();
+        tokio::select! {
+            biased;
+            _ = active.wait_for(|active| throttled || !active) => false,
+            _ = timeout(BETWEEN_SINGLE_READS, news) => true,
+        }
     }
 
     /// Says that there may be a backlog.
@@ -45,7 +51,7 @@ impl Listing {
     }
 
     pub fn pause(&self, length: Duration, why: &dyn std::fmt::Display) {
-        tracing::warn!(%why, seconds = length.as_secs(), "reading sessions singly for a while");
+        tracing::warn!(%why, seconds = length.as_secs(), "reading a backlog singly for a while");
         let mut until = self.paused_until.lock().expect("never poisoned");
         *until = until.max(Some(Instant::now() + length));
     }

@@ -8,6 +8,7 @@ use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use oncepaid_core::effect::EMAIL_HOOK;
 use oncepaid_core::{Kind, Lane};
+use oncepaid_engine::budget::{Turnstile, Urgency, Waiting};
 use oncepaid_engine::lease::Lease;
 use oncepaid_engine::pipeline::{self, Observer, Step, Unit};
 use oncepaid_service::crash;
@@ -19,7 +20,6 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
-use crate::budget::Urgency;
 use crate::context::Context;
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(250);
@@ -41,7 +41,9 @@ impl Policy {
         let (slots, batch, first_call, later_calls) = match lane {
             Lane::Buyer => (32, affordable, Some(Urgency::Buyer), Urgency::Buyer),
             Lane::Probe => (32, 1, Some(Urgency::Buyer), Urgency::Buyer),
-            Lane::Sessions | Lane::Payments => (64, affordable, Some(Urgency::Payment), Urgency::Claimed),
+            Lane::Sessions | Lane::Invoices | Lane::Subscriptions | Lane::Payments => {
+                (64, affordable, Some(Urgency::Payment), Urgency::Claimed)
+            }
             Lane::Backfill => {
                 (32, if affordable < 10 { 1 } else { affordable }, Some(Urgency::Backfill), Urgency::Claimed)
             }
@@ -57,33 +59,35 @@ impl Policy {
 }
 
 pub async fn run(context: Arc<Context>, lane: Lane) {
-    let policy = Policy::of(&lane, context.stripe_rps);
-    let inbox = &context.inboxes[&lane];
-    let slots = Arc::new(Semaphore::new(policy.slots));
+    let policy = Policy::of(&lane, context.budget.endpoint_rps);
+    let (inbox, listing) = (&context.inboxes[&lane], context.listings.get(&lane));
+    let (slots, waiting) = (Arc::new(Semaphore::new(policy.slots)), Waiting::default());
     loop {
         inbox.wait().await;
         context.membership.until_leading().await;
-        let listing = lane == Lane::Sessions && context.listing.give_way().await;
+        let is_listing = OptionFuture::from(listing.map(|it| it.give_way(inbox.wait_for_news()))).await == Some(true);
         let mut permits = slots.clone().acquire_owned().await.expect("never closed");
+        waiting.until_gone().await;
         if lane == Lane::Probe {
             context.probe_budget.turn(Urgency::Buyer).await;
         }
-        let prepaid = OptionFuture::from(policy.first_call.map(|urgency| context.budget.turn_ahead(urgency))).await;
-        let stripe = context.paced(policy.later_calls, prepaid);
-        let more = if listing { 0 } else { slots.available_permits().min(policy.batch - 1) };
+        let turn = policy.first_call.map(|urgency| context.budget.account.turn_ahead(urgency));
+        let prepaid = OptionFuture::from(turn).await;
+        let more = if is_listing { 0 } else { slots.available_permits().min(policy.batch - 1) };
         permits.merge(slots.clone().try_acquire_many_owned(more as u32).expect("this loop alone takes slots"));
 
         let most = permits.num_permits();
-        let named = if lane == Lane::Probe { inbox.newest() } else { inbox.oldest(most) };
+        let named = if lane == Lane::Probe { inbox.newest() } else { inbox.next(most) };
+        let is_fresh = named.is_some() && matches!(lane, Lane::Sessions | Lane::Payments);
+        let urgency = if is_fresh { Urgency::Fresh } else { policy.later_calls };
+        let stripe = context.stripe.through(Turnstile::for_lane(&context.budget, urgency, prepaid, waiting.clone()));
         // Tracked and spawned, so that a shutdown cannot drop a claim between its commit and its work.
         let taking = context.in_hand.spawn(take(context.clone(), lane.clone(), named.clone(), stripe, permits));
         match taking.await.expect("taking jobs does not panic") {
             // A sweep that found anything may have left more.
             Ok(taken) if named.is_none() && taken > 0 => {
                 inbox.request_sweep();
-                if lane == Lane::Sessions && taken >= most {
-                    context.listing.consider();
-                }
+                listing.filter(|_| taken >= most).inspect(|listing| listing.consider());
             }
             Ok(_) => {}
             Err(error) => {

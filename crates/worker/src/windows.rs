@@ -1,21 +1,23 @@
-//! Clears a backlog of sessions from Stripe's list, 100 to a call, a window of creation times at a time.
+//! Clears a lane's backlog from Stripe's list, 100 to a call, a window of creation times at a time.
 //!
-//! Sessions are claimed before they are listed, and go through the same pipeline as those read singly.
+//! Subjects are claimed before they are listed, and go through the same pipeline as those read singly.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use oncepaid_core::{AccountId, Lane, OrderId};
-use oncepaid_engine::lease::Lease;
+use chrono::Utc;
+use oncepaid_core::{AccountId, Kind, Lane};
+use oncepaid_engine::budget::Urgency;
+use oncepaid_engine::lease::{Belonging, Lease};
 use oncepaid_engine::pipeline::{self, Step, Unit};
 use oncepaid_store::claims::{self, LEASE, Wanted};
-use oncepaid_store::jobs;
+use oncepaid_store::{jobs, subscriptions};
 use oncepaid_stripe::{Client, Error};
 use tokio::time::{Instant, sleep_until, timeout};
 
-use crate::budget::Urgency;
 use crate::context::Context;
+use crate::listing::Listing;
 use crate::runner;
 use crate::window_bounds::{self, WORTH_A_PAGE};
 
@@ -32,8 +34,8 @@ enum Opening {
     Window(String, Vec<Unit>),
 }
 
-pub async fn run(context: Arc<Context>) {
-    let listing = &context.listing;
+pub async fn run(context: Arc<Context>, lane: Lane) {
+    let listing = &context.listings[&lane];
     let mut just_opened = false;
     loop {
         let paused_until = listing.paused_until.lock().expect("never poisoned").take();
@@ -44,17 +46,17 @@ pub async fn run(context: Arc<Context>) {
         }
         context.membership.until_leading().await;
         let lease = Lease::default();
-        let opening = open(&context, &lease, just_opened)
+        let opening = open(&context, &lane, &lease, just_opened)
             .await
             .inspect_err(|error| tracing::debug!(%error, "could not open a window"));
         listing.active.send_replace(matches!(opening, Ok(Opening::NoSlot | Opening::Window(..))));
         just_opened = matches!(opening, Ok(Opening::Window(..)));
         match opening {
             Ok(Opening::Window(slot, units)) => {
-                let context = context.clone();
+                let (context, lane) = (context.clone(), lane.clone());
                 context.clone().in_hand.spawn(async move {
-                    lease.during(&context.writer.db, clear(&context, &lease, &slot, units)).await;
-                    context.listing.wake.notify_one();
+                    lease.during(&context.writer.db, clear(&context, &lane, &lease, &slot, units)).await;
+                    context.listings[&lane].wake.notify_one();
                 });
             }
             Ok(Opening::NoSlot) => drop(timeout(SLOT_POLL, listing.wake.notified()).await),
@@ -63,9 +65,9 @@ pub async fn run(context: Arc<Context>) {
     }
 }
 
-async fn open(context: &Context, lease: &Lease, just_opened: bool) -> oncepaid_store::Result<Opening> {
+async fn open(context: &Context, lane: &Lane, lease: &Lease, just_opened: bool) -> oncepaid_store::Result<Opening> {
     // A second's worth of single reads.
-    let backlog = (context.stripe_rps as usize).clamp(WORTH_A_PAGE, window_bounds::LARGEST);
+    let backlog = (context.budget.endpoint_rps as usize).clamp(WORTH_A_PAGE, window_bounds::LARGEST);
     let opening = context.writer.db.transact(async |transaction| {
         jobs::lock_listable(transaction).await?;
         let slot = claims::claim_any(transaction, &SLOTS, lease.token, LEASE).await?;
@@ -73,14 +75,15 @@ async fn open(context: &Context, lease: &Lease, just_opened: bool) -> oncepaid_s
             return Ok(Opening::NoSlot);
         }
         let later = if slot.is_some() { (SLOTS.len() - 1) * window_bounds::LARGEST } else { 0 };
-        let waiting = jobs::earliest_listable(transaction, window_bounds::LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
+        let waiting =
+            jobs::earliest_listable(transaction, lane, window_bounds::LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
         if waiting.ids.len() < backlog {
             claims::release(transaction, slot.as_slice(), lease.token, &[]).await?;
             return Ok::<_, oncepaid_store::Error>(Opening::NoBacklog);
         }
         let Some(slot) = slot else { return Ok(Opening::NoSlot) };
         let ids = &waiting.ids[..window_bounds::size(&waiting.created, waiting.later as usize, SLOTS.len())];
-        let taken = claims::take(transaction, &Lane::Sessions, Wanted::Listed(ids), lease.token).await?;
+        let taken = claims::take(transaction, lane, Wanted::Listed(ids), lease.token).await?;
         Ok(Opening::Window(slot, Unit::group(taken)))
     });
     Ok(match opening.await? {
@@ -92,30 +95,55 @@ async fn open(context: &Context, lease: &Lease, just_opened: bool) -> oncepaid_s
     })
 }
 
-async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
+/// Sets aside the invoices whose subscription is busy, or whose Checkout Session would have to be looked for.
+async fn claim_subscriptions(
+    context: &Context,
+    lease: &Lease,
+    units: &mut Vec<Unit>,
+) -> oncepaid_store::Result<Vec<Unit>> {
+    let (db, config) = (&context.writer.db, &context.writer.rules.config);
+    let ids: Vec<&str> = units.iter().filter_map(|unit| Some(&**unit.subscription_id()?)).collect();
+    let recorded = db.run(async |db| subscriptions::find(db, &ids).await).await?;
+    let known: HashSet<_> = recorded.iter().filter(|it| it.knows_origin()).map(|it| &it.id).collect();
+    let wanted = units.iter().filter_map(|unit| {
+        let subscription_id = unit.subscription_id().filter(|id| known.contains(id))?;
+        Some(Belonging { subject: &unit.subject.id, subscription_id, invoice_id: None })
+    });
+    let ready: HashSet<String> =
+        lease.extend(db, config, wanted.collect()).await?.into_iter().map(Into::into).collect();
+    Ok(units.extract_if(.., |unit| !ready.contains(&unit.subject.id)).collect())
+}
+
+async fn clear(context: &Context, lane: &Lane, lease: &Lease, slot: &str, mut units: Vec<Unit>) {
+    let (listing, mut left) = (&context.listings[lane], Leftovers::default());
+    if *lane == Lane::Invoices {
+        match claim_subscriptions(context, lease, &mut units).await {
+            Ok(aside) => left.singly = aside,
+            Err(_) => left.as_they_were = std::mem::take(&mut units),
+        }
+    }
     let mut by_account = BTreeMap::<Option<AccountId>, HashMap<String, Unit>>::new();
     for unit in units {
         by_account.entry(unit.request.account.clone()).or_default().insert(unit.subject.id.clone(), unit);
     }
     let (pages, mut read) = tokio::sync::mpsc::channel(1);
     let reading = async {
-        let mut left = Leftovers::default();
         for (account, mut waiting) in by_account {
-            let stripe = context.paced(Urgency::Claimed, None).as_account(account.as_ref());
-            match list(context, &stripe, &mut waiting, &mut left.singly, &pages).await {
+            let stripe = context.paced(Urgency::Fresh).as_account(account.as_ref());
+            match list(listing, &stripe, &mut waiting, &mut left.singly, &pages).await {
                 Ok(()) => left.singly.extend(waiting.into_values()),
                 Err(error) => {
-                    context.listing.back_off(&error);
+                    listing.back_off(&error);
                     left.rest_slot |= matches!(error, Error::Throttled);
                     left.as_they_were.extend(waiting.into_values());
                 }
             }
         }
         drop(pages);
-        if let Err(error) = left.give_back(context, lease, slot).await {
+        if let Err(error) = left.give_back(context, lane, lease, slot).await {
             tracing::debug!(%error, "left a window until its lease ends");
         }
-        context.listing.wake.notify_one();
+        listing.wake.notify_one();
     };
     // One page is written while the next is read.
     let writing = async {
@@ -126,9 +154,9 @@ async fn clear(context: &Context, lease: &Lease, slot: &str, units: Vec<Unit>) {
     tokio::join!(reading, writing);
 }
 
-/// Pages through the window for as long as that pays. Sessions that need further calls go to `singly`.
+/// Pages through the window for as long as that pays. Subjects that need further calls go to `singly`.
 async fn list(
-    context: &Context,
+    listing: &Listing,
     stripe: &Client,
     waiting: &mut HashMap<String, Unit>,
     singly: &mut Vec<Unit>,
@@ -144,17 +172,22 @@ async fn list(
         return Ok(());
     };
     let first = created(waiting).into_iter().fold(last, i64::min);
-    let mut cursor: Option<OrderId> = None;
+    let kind = waiting.values().next().map_or_default(|unit| unit.subject.kind);
+    let (window, mut cursor) = (stripe.window(kind, first, Utc::now().timestamp()).await?, None::<String>);
     loop {
         let asked_at = Instant::now();
-        let page = stripe.sessions_created(first, last, cursor.as_deref()).await?;
+        let page = window.page(last, cursor.as_deref()).await?;
         let slow = asked_at.elapsed() > SLOW_PAGE;
-        let Some((newest, oldest)) = page.sessions.first().zip(page.sessions.last()) else { return Ok(()) };
+        let Some((newest, oldest)) = page.data.first().zip(page.data.last()) else { return Ok(()) };
         let (covered, oldest_id) = (oldest.created..=newest.created, oldest.id.clone());
         let mut ready = Vec::new();
-        for session in page.sessions {
-            match (waiting.remove(&*session.id), session.facts) {
-                (Some(unit), Some(facts)) => ready.push((unit, facts.into())),
+        for row in page.data {
+            match (waiting.remove(&row.id), row.facts) {
+                (Some(unit), Some(facts))
+                    if kind != Kind::Invoice || facts.subscription_id() == unit.subscription_id().map(|id| &**id) =>
+                {
+                    ready.push((unit, facts.into()))
+                }
                 (unit, _) => singly.extend(unit),
             }
         }
@@ -162,12 +195,12 @@ async fn list(
         // The receiver lives as long as this window.
         let _ = pages.send(ready).await;
         if slow {
-            context.listing.pause(Duration::from_mins(1), &"Stripe's list is slow");
+            listing.pause(Duration::from_mins(1), &"Stripe's list is slow");
         }
         match next.filter(|_| page.has_more && !slow) {
             Some(second) if second < *covered.start() => (last, cursor) = (second, None),
-            Some(_) => cursor = Some(oldest_id),
-            None => return Ok(()),
+            Some(_) if cursor.as_ref() != Some(&oldest_id) => cursor = Some(oldest_id),
+            _ => return Ok(()),
         }
     }
 }
@@ -182,15 +215,17 @@ struct Leftovers {
 }
 
 impl Leftovers {
-    async fn give_back(self, context: &Context, lease: &Lease, slot: &str) -> oncepaid_store::Result<()> {
+    async fn give_back(self, context: &Context, lane: &Lane, lease: &Lease, slot: &str) -> oncepaid_store::Result<()> {
         let units = self.singly.iter().chain(&self.as_they_were);
-        let subjects: Vec<String> =
-            units.map(|unit| unit.subject.id.clone()).chain((!self.rest_slot).then(|| slot.to_owned())).collect();
+        let subjects: Vec<String> = units
+            .flat_map(|unit| lease.claims_of(&unit.subject.id))
+            .chain((!self.rest_slot).then(|| slot.to_owned()))
+            .collect();
         subjects.iter().for_each(|subject| lease.let_go(subject));
         let singly: Vec<i64> = self.singly.iter().flat_map(Unit::job_ids).collect();
         context.writer.db.run(async |db| claims::release(db, &subjects, lease.token, &singly).await).await?;
         if !self.singly.is_empty() {
-            context.sweep(&Lane::Payments);
+            context.sweep(if *lane == Lane::Sessions { &Lane::Payments } else { lane });
         }
         Ok(())
     }

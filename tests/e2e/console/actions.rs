@@ -109,3 +109,28 @@ async fn a_product_is_given_once_and_the_users_page_shows_lots_holds_and_limits(
     assert_mentions(&page, &[r#"70 <span class="muted">of 100"#, "&lt;job&gt;", "unless settled", "Limit: projects"]);
     assert_eq!(system.db.count("oncepaid.orders").await, 1);
 }
+
+#[tokio::test]
+async fn an_order_is_linked_transferred_merged_revoked_and_erased_through_the_forms() {
+    let system = System::start(PACK).await;
+    let sale = system.buy(Checkout::of("price_pack").customer("cus_1").email("ann@example.com")).await;
+    system.wait_for_status(&sale.id, "held").await;
+    let console = Console::open(&system, &[]).await;
+    assert_mentions(
+        &console.page(&format!("/order?id={}", sale.id)).await,
+        &[r#"action="/link""#, r#"action="/transfer""#],
+    );
+    for (path, owner) in [
+        ("/link?id=cus_1&to=ann", "ann"),
+        (&format!("/transfer?id={}&to=bob", sale.id), "bob"),
+        ("/merge?id=bob&to=cy", "cy"),
+    ] {
+        console.submit(path, &[]).await;
+        system.until_idle().await;
+        assert_eq!(system.balance(owner).await, 100, "{path}");
+    }
+    console.submit(&format!("/revoke?id={}", sale.id), &[]).await;
+    system.wait_for_status(&sale.id, "revoked").await;
+    assert_mentions(&console.submit("/erase?id=ann@example.com", &[]).await, &["Erased the buyer from 1 order"]);
+    assert!(system.order(&sale.id).await["email"].is_null());
+}

@@ -1,7 +1,7 @@
 //! Refunds and disputes.
 
 use oncepaid_devkit::{Receiver, System, until};
-use oncepaid_sim::{Checkout, Format, Item};
+use oncepaid_sim::{Checkout, Format};
 
 use super::{HOOK, Shop};
 
@@ -188,8 +188,8 @@ async fn a_reversal_of_a_payment_that_was_never_ours_grants_nothing_and_alerts_n
     let stripe = &shop.stripe;
     let last_year = stripe.now() - 365 * 24 * 3600;
     let payments = [
-        stripe.direct_payment(1000).id,
-        stripe.manual_invoice("cus_1", &[Item::new("price_pack", 1)]).id,
+        stripe.direct_payment(Checkout::of("price_other")).id,
+        stripe.manual_invoice(Checkout::of("price_other").customer("cus_1")).id,
         stripe.checkout(bundle("ann").metadata("app", "another")).id,
         stripe.checkout(Checkout::subscription("price_pro").user("ann").metadata("app", "another")).id,
         stripe.checkout(bundle("ann").metadata("app", "shop").paid_at(last_year)).id,

@@ -33,7 +33,7 @@ async fn without_checkout_the_user_comes_from_the_metadata_or_the_customer() {
     shop.buy(Checkout::of("price_pack").user("guest_of_bob").customer("cus_bob")).await;
     let by_customer = shop.stripe.subscribe(Checkout::subscription("price_pro").customer("cus_bob"));
     let nameless = shop.stripe.subscribe(Checkout::subscription("price_basic"));
-    shop.stripe.manual_invoice("cus_bob", &[Item::new("price_pack", 1)]);
+    shop.stripe.manual_invoice(Checkout::of("price_other").customer("cus_bob"));
     shop.stripe.renew(by_metadata.subscription_id());
     shop.catch_up().await;
 

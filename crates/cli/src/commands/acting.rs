@@ -10,6 +10,8 @@ use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::{Consent, Output, Text};
 
+const WAIT_FOR_WORKER: Duration = Duration::from_secs(30);
+
 /// Whether a plan is told as a dry run's result, in a question, or as done.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tense {
@@ -26,6 +28,9 @@ impl Tense {
 
 /// An action's presentation in the terminal.
 pub trait Describe: Action {
+    /// Whether it is not done until a worker has made it, so that the command waits for one.
+    const AWAITS_WORKER: bool = false;
+
     fn describe(&self, tense: Tense, text: &mut Text);
 
     /// Whether the result needs a person.
@@ -89,6 +94,7 @@ impl Acting {
         drop(counter);
         dispatched.warnings.iter().for_each(|warning| output.warn(warning));
         let mut outcomes = None;
+        let wait = wait.or((A::AWAITS_WORKER && dispatched.has_workers).then_some(WAIT_FOR_WORKER));
         if let Some(limit) = wait.filter(|_| !dry_run) {
             let bar = output.progress("Waiting for workers", Some(dispatched.job_ids.len() as u64));
             outcomes = Some(operator.await_jobs(&dispatched.job_ids, limit, |tried| bar.set_position(tried)).await?);

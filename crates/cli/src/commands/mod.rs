@@ -2,18 +2,22 @@
 
 mod acting;
 mod adjust;
+mod amend;
+mod announce;
 mod audit;
 mod check;
 mod completions;
 mod console;
 mod dismiss;
 mod doctor;
+mod erase;
 mod give;
 mod go_live;
 mod history;
 mod import;
 mod init;
 mod jobs;
+mod link;
 mod migrate;
 mod orders;
 mod reconcile;
@@ -58,6 +62,18 @@ pub enum Command {
     Adjust(adjust::Args),
     /// Give a user a product without a payment
     Give(give::Args),
+    /// Say which user a Stripe customer is, and serve what was held for want of that
+    Link(link::Args),
+    /// Move an order or a subscription, with its unspent credits, to another user
+    Transfer(amend::TransferArgs),
+    /// Move all that one user has to another
+    Merge(amend::MergeArgs),
+    /// Take back an order's grants, or one licence key, for good
+    Revoke(amend::RevokeArgs),
+    /// Remove a buyer's email address and metadata from every record
+    Erase(erase::Args),
+    /// Tell a new hook of every user and subscription
+    Announce(announce::Args),
     /// List what operators have done, newest first
     History(history::Args),
     /// Check the data: one grant an order, balances equal to the ledger, nothing stuck
@@ -75,7 +91,7 @@ pub enum Command {
 impl Command {
     pub async fn run(self, output: Output) -> Result<Verdict> {
         match self {
-            Self::Init(args) => init::run(args, output),
+            Self::Init(args) => init::run(args, output).await,
             Self::Migrate(args) => migrate::run(args, output).await,
             Self::GoLive(args) => go_live::run(args, output).await,
             Self::Reconcile(args) => reconcile::run(args, output).await,
@@ -89,6 +105,12 @@ impl Command {
             Self::Dismiss(args) => dismiss::run(args, output).await,
             Self::Adjust(args) => adjust::run(args, output).await,
             Self::Give(args) => give::run(args, output).await,
+            Self::Link(args) => link::run(args, output).await,
+            Self::Transfer(args) => args.run(output).await,
+            Self::Merge(args) => args.run(output).await,
+            Self::Revoke(args) => args.run(output).await,
+            Self::Erase(args) => erase::run(args, output).await,
+            Self::Announce(args) => announce::run(args, output).await,
             Self::History(args) => history::run(args, output).await,
             Self::Audit(args) => audit::run(args, output).await,
             Self::Doctor(args) => doctor::run(args, output).await,

@@ -40,7 +40,7 @@ fn environment() -> Result<Environment<'static>, Error> {
     for (name, source) in embed!("templates":
         "layout.html", "icons.html", "ui.html", "records.html", "failure.html", "overview.html", "attention.html",
         "orders.html", "jobs.html", "history.html", "search.html", "order.html", "user.html", "event.html",
-        "action.html", "replay.html", "redeliver.html", "dismiss.html", "adjust.html", "give.html"
+        "action.html", "replay.html", "redeliver.html", "dismiss.html", "adjust.html", "give.html", "owners.html"
     ) {
         environment.add_template(name, source)?;
     }

@@ -86,7 +86,7 @@ impl Access {
 
 impl Free {
     pub fn access(&self) -> Access {
-        Access { entitlements: self.entitlements.clone(), limits: self.limits.clone(), licenses: Vec::new() }
+        Access { entitlements: self.entitlements.clone(), limits: self.limits.clone(), ..Access::default() }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod catalog;
 mod hook;
+mod user_source;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -9,9 +10,19 @@ use std::time::Duration;
 pub use catalog::{Every, Free, LicenseTerms, Product};
 pub use hook::{Hook, OncePer, Target};
 use serde::Deserialize;
+pub use user_source::{UserSource, quoted};
 
 use crate::Metadata;
 
+const USUAL_SOURCES: [&str; 7] = [
+    "metadata.user_id",
+    "client_reference_id",
+    "customer",
+    "metadata.userId",
+    "customer.metadata.user_id",
+    "customer.metadata.userId",
+    "customer.metadata.supabaseUUID",
+];
 const LONGEST_GRACE: Duration = Duration::from_hours(366 * 24);
 
 #[derive(Debug, thiserror::Error)]
@@ -27,6 +38,8 @@ pub struct Config {
     pub user_from: Vec<UserSource>,
     pub only_metadata: Metadata,
     pub unmatched: Unmatched,
+    /// Whether a PaymentIntent with no session or invoice can be an order.
+    pub payment_intents: bool,
     pub refund_rejected: bool,
     pub partial_refunds: PartialRefunds,
     /// How long a subscription's access outlasts its paid time.
@@ -45,13 +58,10 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            user_from: vec![
-                UserSource::Metadata("user_id".into()),
-                UserSource::ClientReferenceId,
-                UserSource::Customer,
-            ],
+            user_from: USUAL_SOURCES.iter().flat_map(|name| (*name).to_owned().try_into()).collect(),
             only_metadata: Metadata::new(),
             unmatched: Unmatched::Hold,
+            payment_intents: false,
             refund_rejected: false,
             partial_refunds: PartialRefunds::Keep,
             grace: Duration::from_hours(21 * 24),
@@ -61,31 +71,6 @@ impl Default for Config {
             email: None,
             reconcile: Reconcile::default(),
             retention: Retention::default(),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "String")]
-pub enum UserSource {
-    Metadata(String),
-    ClientReferenceId,
-    Customer,
-    Email,
-}
-
-impl TryFrom<String> for UserSource {
-    type Error = String;
-
-    fn try_from(name: String) -> Result<Self, String> {
-        match (name.as_str(), name.strip_prefix("metadata.")) {
-            (_, Some(key)) if !key.is_empty() => Ok(Self::Metadata(key.to_owned())),
-            ("client_reference_id", _) => Ok(Self::ClientReferenceId),
-            ("customer", _) => Ok(Self::Customer),
-            ("email", _) => Ok(Self::Email),
-            _ => {
-                Err(format!("unknown user source {name:?}; use metadata.<key>, client_reference_id, customer or email"))
-            }
         }
     }
 }
@@ -192,6 +177,15 @@ impl Config {
         self.products.iter().filter(|product| product.credits_from.is_none())
     }
 
+    /// Whether a PaymentIntent with this metadata is an order, unless a session or an invoice made it.
+    pub fn takes_intent(&self, metadata: &Metadata) -> bool {
+        self.payment_intents && (self.is_empty() || self.products.iter().any(|it| it.matches(None, None, &[metadata])))
+    }
+
+    pub fn reads_customers(&self) -> bool {
+        self.user_from.iter().any(|source| matches!(source, UserSource::CustomerMetadata(_)))
+    }
+
     /// The Stripe event types that have a `stripe:<type>` hook.
     pub fn hooked_event_types(&self) -> Vec<String> {
         let wanted = self.hooks.iter().flat_map(|hook| &hook.on);
@@ -210,7 +204,8 @@ impl Config {
 
 /// TOML puts a key into the table above it, which surprises people who add a top-level key at the end.
 fn explain(message: &str) -> String {
-    let top_level = ["user_from", "only_metadata", "unmatched", "refund_rejected", "partial_refunds", "grace"];
+    let top_level =
+        ["user_from", "only_metadata", "unmatched", "payment_intents", "refund_rejected", "partial_refunds", "grace"];
     match top_level.iter().find(|key| message.starts_with(&format!("unknown field `{key}`"))) {
         Some(key) => format!("`{key}` is a top-level key; move it above the first [table] or [[table]]"),
         None => message.replace("expected u32", "expected a whole number from 0 to 4294967295, without quotes"),

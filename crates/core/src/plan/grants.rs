@@ -45,7 +45,7 @@ impl<'a> Grantor<'a> {
         live.map_or_default(|it| Access {
             entitlements: it.entitlements.clone(),
             limits: it.limits.clone(),
-            licenses: Vec::new(),
+            ..Access::default()
         })
     }
 
@@ -55,7 +55,7 @@ impl<'a> Grantor<'a> {
             source_id: self.source_id.to_owned(),
             order_id: self.order_id.cloned(),
             user_id: self.user_id.cloned(),
-            status: self.standing,
+            status: self.access.standing_of(&license.key, self.standing),
             entitlements: license.entitlements.clone(),
         })
     }
@@ -85,30 +85,26 @@ pub(super) fn subscription_access(inputs: &Inputs, next: &Subscription, changes:
     access(prior.and_then(Grantor::of_subscription), Grantor::of_subscription(next), changes);
     let subscriber = |it: &Subscription| it.user_id.clone().filter(|_| it.standing == Some(Standing::Active));
     let (had, has) = (prior.and_then(subscriber), subscriber(next));
-    if let Some(user_id) = has.clone().or(had.clone()).filter(|_| had != has) {
-        let is_first = prior.is_none_or(|prior| prior.standing.is_none());
-        let since = inputs.facts.subscription.as_ref().filter(|_| is_first).map(|facts| facts.created);
-        let action = Action::Subscribed { id: next.id.clone(), has_access: has.is_some(), since };
-        changes.moves.push(Move { user_id, action });
+    let is_first = prior.is_none_or(|prior| prior.standing.is_none());
+    let since = inputs.facts.subscription.as_ref().filter(|_| is_first).map(|facts| facts.created);
+    for (user_id, has_access) in [(&had, false), (&has, true)].into_iter().filter(|_| had != has) {
+        let action = Action::Subscribed { id: next.id.clone(), has_access, since };
+        changes.moves.extend(user_id.clone().map(|user_id| Move { user_id, action }));
     }
 }
 
 /// Ends an order's grants, and forgives what was spent of them.
 pub(super) fn write_off(prior: &Order, order: &Order, changes: &mut Changes) {
     if let (Some(user_id), Some(terms), Some(given)) = (&prior.user_id, &prior.terms, prior.credits_given()) {
-        let action = Action::WriteOff { origin: origin(prior), withheld: terms.gross_credits() - given };
+        let action = Action::WriteOff { origin: prior.into(), withheld: terms.gross_credits() - given };
         changes.moves.push(Move { user_id: user_id.clone(), action });
     }
     access(Grantor::of_order(prior), Grantor::of_order(order), changes);
 }
 
-fn origin(order: &Order) -> Origin {
-    Origin { order_id: order.id.clone(), subscription_id: order.subscription_id.clone() }
-}
-
 fn credits(prior: Option<&Order>, order: &Order) -> Vec<Action> {
     let (Some(terms), Some(given)) = (&order.terms, order.credits_given()) else { return Vec::new() };
-    let origin = origin(order);
+    let origin = Origin::from(order);
     match prior.and_then(Order::credits_given) {
         None => {
             let reclaim = terms.unused_time.map(|unused| Action::Reclaim { origin: origin.clone(), unused });
@@ -134,9 +130,17 @@ fn access(before: Option<Grantor>, after: Option<Grantor>, changes: &mut Changes
         .collect();
 
     let (had, has) = (Grantor::live(before), Grantor::live(after));
-    if let Some(user_id) = source.user_id.filter(|_| had != has || !licenses.is_empty()) {
+    let mut give = |user_id: Option<&UserId>, had: Access, has: Access| {
+        let is_news = had != has || !licenses.is_empty();
         let action = Action::Access { source_id: source.source_id.to_owned(), had, has };
-        changes.moves.push(Move { user_id: user_id.to_owned(), action });
+        changes.moves.extend(user_id.filter(|_| is_news).map(|user_id| Move { user_id: user_id.clone(), action }));
+    };
+    match before.filter(|before| before.user_id != source.user_id) {
+        Some(former) => {
+            give(former.user_id, had, Access::default());
+            give(source.user_id, Access::default(), has);
+        }
+        None => give(source.user_id, had, has),
     }
     changes.licenses.extend(licenses);
 }

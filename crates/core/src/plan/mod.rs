@@ -1,5 +1,6 @@
 //! The one decision: given what Stripe says and what is recorded, what changes?
 
+mod amending;
 mod credits;
 mod gift;
 mod grants;
@@ -19,6 +20,7 @@ mod user;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use amending::amend;
 use chrono::{DateTime, Utc};
 pub use payment::disputed;
 pub use refusal::Refused;
@@ -31,7 +33,9 @@ use crate::order::{License, Order, Status};
 use crate::statuses::IntentStatus;
 use crate::subscription::Subscription;
 use crate::wallet::{Action, Move};
-use crate::{AccountId, ChargeId, Config, CustomerId, Keys, Kind, Metadata, NewJob, OrderId, Source, UserId};
+use crate::{
+    AccountId, ChargeId, Config, CustomerId, InvoiceId, Keys, Kind, Metadata, NewJob, OrderId, Source, UserId,
+};
 
 pub struct Rules {
     pub config: Config,
@@ -43,18 +47,24 @@ pub struct Rules {
 /// What Postgres holds about the subject.
 #[derive(Clone, Debug, Default)]
 pub struct Recorded {
-    /// Found by its ID or its invoice's.
+    /// Found by its ID, its invoice's or its payment's.
     pub order: Option<Order>,
     pub subscription: Option<Subscription>,
     /// Why the order that began the subscription will not be served, if it will not.
     pub first_order: Option<Refused>,
     /// The user linked to the Stripe customer.
     pub linked_user: Option<UserId>,
+    /// The user that Stripe's facts name, if they were merged, and into whom.
+    pub merged: Option<(UserId, UserId)>,
+    /// Set if the buyer has been erased since the subject was made.
+    pub erased_as: Option<UserId>,
     /// The lookup key by which each price last matched.
     pub lookup_keys: BTreeMap<String, String>,
     /// Those of the users that it may belong to who have had trial credits.
     pub had_trial: BTreeSet<UserId>,
     pub cutover: DateTime<Utc>,
+    /// When a version that serves one-off payments came to a database that had another.
+    pub one_offs_since: Option<DateTime<Utc>>,
     pub served: Served,
     /// By the database's clock, which every worker shares.
     pub now: DateTime<Utc>,
@@ -70,8 +80,21 @@ pub struct Request {
     pub named: bool,
     pub event_created: Option<i64>,
     pub user_override: Option<UserId>,
+    /// The hooks that are to be told of the subject.
+    pub announce_to: BTreeSet<String>,
     /// What a SQL hook said when it rejected the order.
     pub rejection: Option<String>,
+}
+
+impl Recorded {
+    /// What stands in for the buyer, if the subject's records are erased.
+    pub fn stand_in(&self) -> Option<&UserId> {
+        match (&self.order, &self.subscription) {
+            (Some(order), _) => order.erased_as.as_ref(),
+            (None, Some(subscription)) => subscription.erased_as.as_ref(),
+            (None, None) => self.erased_as.as_ref(),
+        }
+    }
 }
 
 impl OrderChange {
@@ -92,6 +115,7 @@ impl Request {
             request.event_created =
                 request.event_created.max(job.event_created.filter(|_| job.source != Source::Reversal));
             request.user_override = job.user_override.clone().or(request.user_override);
+            request.announce_to.extend(job.announce_to.clone());
         }
         request
     }
@@ -123,6 +147,8 @@ pub struct Changes {
     pub lookup_keys: BTreeMap<String, String>,
     /// Stripe sends no event for some payments, so an unpaid order is read again after this many seconds.
     pub recheck_secs: Option<i64>,
+    /// Invoices to read, for their months to come.
+    pub invoices: Vec<InvoiceId>,
 }
 
 impl Changes {
@@ -161,11 +187,12 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
                 ..Changes::default()
             };
         }
+        Some(Own::Subscription(_)) => return Changes::default(),
         Some(Own::Gift(gift)) => gift::plan(&inputs, gift),
         None => facts.order.as_ref().and_then(|facts| order::plan(&inputs, facts)),
     };
     let order = change.as_ref().map(|change| &change.order).or(recorded.order.as_ref());
-    let (subscription, actions) =
+    let (mut subscription, actions) =
         facts.subscription.as_ref().map(|facts| subscription::plan(&inputs, facts, order)).unzip();
 
     let mut changes = Changes::default();
@@ -189,6 +216,10 @@ pub fn plan(facts: &Facts, recorded: &Recorded, request: &Request, rules: &Rules
         // Doubling with the order's age keeps a debit that takes weeks to a few dozen reads.
         let slowly = (now.timestamp() - read.created).clamp(60, 12 * 3600);
         changes.recheck_secs = Some(if uncaptured && just_recorded { 1 } else { slowly });
+    }
+    if let Some((next, read)) = subscription.as_mut().zip(facts.subscription.as_ref()) {
+        changes.invoices = subscription::invoices_with_months(&inputs, read, next);
+        recorded.stand_in().inspect(|stand_in| next.erase(stand_in));
     }
     changes.subscription = subscription.filter(|new| recorded.subscription.as_ref() != Some(new));
     changes.order = change;

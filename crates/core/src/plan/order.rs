@@ -6,13 +6,18 @@ use super::payment::{self, Progress, Reversal};
 use super::{Inputs, OrderChange, terms};
 use crate::facts::{Line, OrderFacts};
 use crate::notice::OrderNotice;
-use crate::order::{Item, Order, Standing, Status};
+use crate::order::{Item, Order, Standing, Status, Terms};
 use crate::{Code, Kind, Reason};
 
 pub(super) fn plan(inputs: &Inputs, facts: &OrderFacts) -> Option<OrderChange> {
     let blank = Order::default();
     let prior = inputs.recorded.order.as_ref().unwrap_or(&blank);
     if prior.is_left_alone() && !inputs.request.named {
+        return None;
+    }
+    // A payment that is recorded under its session or its invoice is decided by a read of that.
+    let is_no_order = |recorded: &Order| recorded.kind < facts.kind();
+    if facts.is_one_off() && inputs.recorded.order.as_ref().map_or_else(|| !is_sale(facts, inputs), is_no_order) {
         return None;
     }
     let mut change = OrderChange::of(prior.clone());
@@ -22,6 +27,16 @@ pub(super) fn plan(inputs: &Inputs, facts: &OrderFacts) -> Option<OrderChange> {
         change.order.set(Status::Held, Some(reason));
     }
     conclude(inputs, prior, change)
+}
+
+/// Whether a one-off payment has bought something from the catalog. An empty config cannot say that it has not.
+fn is_sale(facts: &OrderFacts, inputs: &Inputs) -> bool {
+    let config = &inputs.rules.config;
+    let is_matched = match facts.kind() {
+        Kind::PaymentIntent => config.takes_intent(&facts.buyer.metadata),
+        _ => config.is_empty() || facts.items.iter().any(|line| !line.is_credit() && inputs.product(line).is_some()),
+    };
+    is_matched && matches!(payment::progress(facts), Ok(Progress::Paid) | Err(_))
 }
 
 /// Adds what follows from the order's new status. None if nothing has changed.
@@ -39,8 +54,9 @@ pub(super) fn conclude(inputs: &Inputs, prior: &Order, mut change: OrderChange) 
     if (order.status, &order.reason_code) != (prior.status, &prior.reason_code) {
         order.dismissed = None;
     }
+    inputs.recorded.stand_in().inspect(|stand_in| order.erase(stand_in));
     order.held_under = (order.status == Status::Held).then(|| inputs.rules.digest.clone());
-    if order == prior {
+    if order == prior && change.notices.is_empty() {
         return None;
     }
     order.revision += change.notices.len() as i32;
@@ -55,29 +71,30 @@ impl Order {
     }
 }
 
-/// A first invoice may be recorded before Stripe lists its session. Once hooks know its ID, it keeps that ID.
+/// A payment may be recorded before Stripe lists its session or invoice. Once hooks know its ID, it keeps that ID.
 fn identify(change: &mut OrderChange, facts: &OrderFacts) {
     let order = &mut change.order;
     if order.id.is_empty() {
         order.id = facts.id.clone();
-    } else if order.id != facts.id && facts.session.is_some() {
-        if order.standing.is_some() || order.revision > 0 {
-            order.session_alias = Some(facts.id.clone());
-        } else {
+    } else if order.id != facts.id && (facts.session.is_some() || facts.kind() < order.kind) {
+        if order.standing.is_none() && order.revision == 0 {
             change.replaces = Some(std::mem::replace(&mut order.id, facts.id.clone()));
+        } else if facts.session.is_some() {
+            order.session_alias = Some(facts.id.clone());
         }
     }
     if order.id == facts.id {
-        order.kind = if facts.session.is_some() { Kind::Session } else { Kind::Invoice };
+        order.kind = facts.kind();
     }
 }
 
 fn describe(order: &mut Order, facts: &OrderFacts, inputs: &Inputs) {
-    let payment = facts.payments.iter().max_by_key(|payment| payment.charge.as_ref().is_some_and(|charge| charge.paid));
-    order.payment_intent_id = payment.and_then(|payment| payment.intent_id.clone());
-    order.charge_id = payment.and_then(|payment| payment.charge.as_ref()).map(|charge| charge.id.clone());
+    order.payment_intent_id = facts.payment().and_then(|payment| payment.intent_id.clone());
+    // A list of invoices leaves their charges out.
+    order.charge_id =
+        facts.payment().and_then(|it| it.charge.as_ref().map(|charge| charge.id.clone()).or(order.charge_id.take()));
     order.invoice_id = facts.invoice_id.clone().or(order.invoice_id.take());
-    order.subscription_id = facts.subscription_id.clone();
+    order.subscription_id = facts.subscription_id.clone().or(order.subscription_id.take());
     order.customer_id = facts.buyer.customer_id.clone();
     order.livemode = Some(facts.livemode);
     order.user_id = inputs.user.clone();
@@ -110,6 +127,12 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
         order.amount_refunded = reversal.map_or(order.amount_refunded, |it| it.amount_refunded);
         return Ok(());
     }
+    if let Some(terms) = months_to_come(order, facts, inputs) {
+        (order.terms, order.credits_withheld) = (Some(terms), Some(0));
+        (order.imported, order.standing) = (true, Some(Standing::Active));
+        let as_imported = order.clone();
+        return reversal.map(|reversal| follow(change, &as_imported, reversal, inputs));
+    }
     if order.standing.is_none() {
         if let Some((status, reason)) = short_of_paid(facts, inputs)? {
             order.set(status, reason);
@@ -122,7 +145,8 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
         let paid_at = paid_at.unwrap_or_else(fallback);
         order.paid_at = DateTime::from_timestamp(paid_at, 0);
 
-        let too_early = !order.approved && order.paid_at < Some(inputs.recorded.cutover);
+        let cutover = Some(inputs.recorded.cutover).max(inputs.recorded.one_offs_since.filter(|_| facts.is_one_off()));
+        let too_early = !order.approved && order.paid_at < cutover;
         let known_directly = inputs.request.direct || (prior.writes > 0 && prior.status != Status::Skipped);
         if too_early && !known_directly {
             let reason = "Paid before the cutover, so the previous handler is taken to have served it.";
@@ -147,6 +171,9 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
     }
     let reversal = reversal?;
     match &inputs.request.rejection {
+        _ if order.withdrawn => {
+            follow(change, prior, Reversal::withdrawal(reversal.amount_refunded, reversal.refunded_in_full), inputs)
+        }
         Some(message) if !prior.was_served() && reversal.standing == Standing::Active => {
             reject(change, facts, inputs, message)
         }
@@ -155,13 +182,28 @@ fn decide(change: &mut OrderChange, prior: &Order, facts: &OrderFacts, inputs: &
     Ok(())
 }
 
+/// What is still owed for an invoice that the previous handler served: the months that begin from the cutover on.
+fn months_to_come(order: &Order, facts: &OrderFacts, inputs: &Inputs) -> Option<Terms> {
+    let (paid_at, cutover) = (facts.invoice.as_ref()?.paid_at?, inputs.recorded.cutover.timestamp());
+    let is_taken_over = order.terms.is_none() && (order.imported || (paid_at < cutover && !order.approved));
+    inputs.recorded.subscription.as_ref().filter(|it| it.billing.is_imported && is_taken_over && !order.withdrawn)?;
+    let mut timed = terms::work_out(inputs, facts, &order.id, paid_at).ok()?.timed;
+    timed.retain(|month| month.starts_at >= Some(cutover));
+    (!timed.is_empty()).then(|| Terms {
+        credits: timed.iter().map(|month| month.credits).sum(),
+        timed,
+        ..Terms::default()
+    })
+}
+
 /// The status of an order that is not ours, or not paid.
 fn short_of_paid(facts: &OrderFacts, inputs: &Inputs) -> Result<Option<(Status, Option<Reason>)>, Reason> {
     let progress = payment::progress(facts);
     if progress == Ok(Progress::Setup) {
         return Ok(Some((Status::Skipped, Some(Code::SetupMode.reason()))));
     }
-    if let Some(reason) = inputs.foreign(&facts.items) {
+    let is_unsold = facts.is_one_off() && !is_sale(facts, inputs);
+    if let Some(reason) = inputs.foreign(&facts.items).or(is_unsold.then(|| Code::Unmatched.reason())) {
         return Ok(Some((Status::Skipped, Some(reason))));
     }
     Ok(match progress? {
@@ -196,7 +238,7 @@ fn reject(change: &mut OrderChange, facts: &OrderFacts, inputs: &Inputs, message
 }
 
 /// Brings an order with terms, or an imported one, to the standing that its payment has now.
-fn follow(change: &mut OrderChange, prior: &Order, reversal: Reversal, inputs: &Inputs) {
+pub(super) fn follow(change: &mut OrderChange, prior: &Order, reversal: Reversal, inputs: &Inputs) {
     let order = &mut change.order;
     let served = prior.was_served();
     let active = reversal.standing == Standing::Active;
@@ -215,7 +257,7 @@ fn follow(change: &mut OrderChange, prior: &Order, reversal: Reversal, inputs: &
     }
     // Only when money moves, so that a new `partial_refunds` does not reach back to old refunds.
     let money_moved = (prior.standing, prior.amount_refunded) != (Some(reversal.standing), reversal.amount_refunded);
-    if let Some(terms) = order.terms.as_ref().filter(|_| money_moved) {
+    if let Some(terms) = order.terms.as_ref().filter(|_| money_moved || order.withdrawn != prior.withdrawn) {
         let withheld = reversal.share_of(terms.credits.max(0), inputs.rules.config.partial_refunds);
         let gives_nothing = withheld == terms.gross_credits() && terms.unused_time.is_none();
         if active || !gives_nothing || prior.credits_given().is_some() {

@@ -50,6 +50,7 @@ pub(super) fn progress(order: &OrderFacts) -> Result<Progress, Reason> {
         }
     }
     match invoice_status {
+        None if order.session.is_none() && !all_in(&[IntentStatus::Succeeded]) => Ok(unpaid),
         None | Some(InvoiceStatus::Paid) => Ok(Progress::Paid),
         Some(InvoiceStatus::Other(other)) => Err(unknown_status("invoice status", other)),
         Some(_) => Ok(unpaid),
@@ -70,6 +71,12 @@ pub(super) struct Reversal {
 }
 
 impl Reversal {
+    /// An operator's revocation, which takes everything back whatever the money does.
+    pub fn withdrawal(amount_refunded: i64, refunded_in_full: bool) -> Self {
+        let (standing, reason) = (Standing::Revoked, Some(Code::Withdrawn.reason()));
+        Self { standing, reason, amount_refunded, refunded_in_full, price: 0, paid_otherwise: 0 }
+    }
+
     /// How many of the order's `credits` go back with the money, rounded up.
     pub fn share_of(&self, credits: i64, partial_refunds: PartialRefunds) -> i64 {
         let gone = match (self.standing, partial_refunds) {

@@ -4,13 +4,13 @@ use chrono::DateTime;
 
 use super::paid_time::Statement;
 use super::payment::{unknown_status, worst_dispute};
-use super::{Inputs, Refused, summary, terms};
+use super::{Inputs, Refused, summary, terms, user};
 use crate::facts::{Cause, Line, SubscriptionFacts};
 use crate::order::{Access, Order, Standing};
 use crate::statuses::SubscriptionStatus::*;
 use crate::subscription::{Billing, Subscription};
 use crate::wallet::{Action, Lapse, Origin};
-use crate::{Code, Reason};
+use crate::{Code, InvoiceId, Reason};
 
 /// Also gives what its credits do now, if anything, apart from its order's own.
 pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Order>) -> (Subscription, Vec<Action>) {
@@ -63,6 +63,22 @@ pub(super) fn plan(inputs: &Inputs, facts: &SubscriptionFacts, order: Option<&Or
     next.review_at = review_at.and_then(|at| DateTime::from_timestamp(at, 0));
     let lapse = next.adopted.then(|| Action::Lapse(lapse(&next, facts, inputs)));
     (next, release.into_iter().chain(lapse).collect())
+}
+
+/// Once for an imported subscription: the invoices that have paid for the present, if they give credits by the month.
+pub(super) fn invoices_with_months(
+    inputs: &Inputs,
+    facts: &SubscriptionFacts,
+    next: &mut Subscription,
+) -> Vec<InvoiceId> {
+    let is_ready =
+        facts.invoices.is_some() && next.standing.is_some() && next.reason_code.is_none() && next.user_id.is_some();
+    let is_monthly = facts.items.iter().any(|item| inputs.product(item).is_some_and(|product| product.every.is_some()));
+    if is_ready && std::mem::take(&mut next.billing.awaits_months) && is_monthly {
+        next.billing.paid_by.clone()
+    } else {
+        Vec::new()
+    }
 }
 
 fn has_months_running(subscription: &Subscription) -> bool {
@@ -171,7 +187,10 @@ fn follow(
         return Ok(());
     }
     match access(next, facts, inputs) {
-        Ok(access) => (next.access, next.standing) = (access, Some(standing)),
+        Ok(access) => {
+            next.access = Access { withdrawn: std::mem::take(&mut next.access.withdrawn), ..access };
+            next.standing = Some(standing);
+        }
         Err(reason) => {
             next.standing = next.standing.and(Some(standing));
             if standing == Standing::Active {
@@ -199,7 +218,7 @@ fn access(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Re
     let mut access = terms::access(inputs, &facts.id, &keyed, |_, prefix| prefix)?;
     metered.iter().for_each(|(_, product)| access.include(product));
     if next.user_id.is_none() && access.needs_user() {
-        return Err(Code::NoUser.reason().about(&facts.id));
+        return Err(user::missing(inputs, &facts.id));
     }
     Ok(access)
 }

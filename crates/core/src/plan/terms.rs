@@ -1,6 +1,6 @@
 //! What an order's items grant under the present catalog.
 
-use super::{Inputs, credits, months};
+use super::{Inputs, credits, months, user};
 use crate::config::Product;
 use crate::facts::{Line, OrderFacts};
 use crate::order::{Access, Deliverable, LicenseGrant, Terms};
@@ -64,7 +64,7 @@ pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str, paid_at: i
     }
     let entitles = matched.iter().any(|(_, product)| !product.entitlements.is_empty() || !product.limits.is_empty());
     if inputs.user.is_none() && (terms.credits != 0 || terms.gross_credits() > 0 || entitles) {
-        return Err(Code::NoUser.reason().about(id));
+        return Err(user::missing(inputs, id));
     }
     Ok(terms)
 }

@@ -121,7 +121,7 @@ impl Wallet {
     }
 
     /// The order of spending, as in `oncepaid.draw_from_lots`.
-    fn soonest_first(&mut self) {
+    pub(super) fn soonest_first(&mut self) {
         self.lots.sort_by_key(|lot| (lot.period_end.or(lot.expires_at).unwrap_or(i64::MAX), lot.number));
     }
 
@@ -155,7 +155,7 @@ impl Wallet {
     }
 
     /// Takes credits that were already spent out of the others, and beyond those as a debt.
-    fn borrow(&mut self, mut credits: i64) {
+    pub(super) fn borrow(&mut self, mut credits: i64) {
         for lot in &mut self.lots {
             lot.lent += lot.take_remaining(&mut credits, &mut self.balance);
         }

@@ -1,6 +1,7 @@
 //! Users' credits and access, changed in memory and written only if the version that was read still stands.
 
 mod clock;
+mod handover;
 mod lots;
 mod moves;
 #[cfg(test)]
@@ -17,13 +18,13 @@ use serde::{Deserialize, Serialize};
 use crate::config::Free;
 use crate::notice::UserData;
 use crate::order::is_default;
+use crate::{OrderId, SubscriptionId, UserId};
 
 /// The source of what the free plan gives.
 const FREE: &str = "free";
-use crate::{OrderId, SubscriptionId, UserId};
 
 names! {
-    EntryKind { Grant, TakeBack, Restore, Expire, Spend, Adjust, Return }
+    EntryKind { Grant, TakeBack, Restore, Expire, Spend, Adjust, Return, Transfer }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -76,6 +77,9 @@ pub struct UserPlan {
     /// How many months since the user was added have had their free credits, or gone without.
     #[serde(skip_serializing_if = "is_default")]
     pub free_months: i32,
+    /// They were merged into another user, who has the free plan for both.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_merged: bool,
 }
 
 /// Some users' state, and the rows that the moves so far have to write.
@@ -85,6 +89,7 @@ pub struct Wallets {
     pub entries: Vec<Entry>,
     /// True for a grant to insert, false for one to delete.
     pub access: BTreeMap<AccessGrant, bool>,
+    pub in_transit: handover::Parcel,
 }
 
 impl Wallet {
@@ -128,7 +133,7 @@ impl Wallets {
     }
 
     fn follow_free(&mut self, user_id: &UserId, wallet: &mut Wallet, free: Option<&Free>, now: DateTime<Utc>) {
-        let free = free.filter(|_| wallet.plan.subscriptions.is_empty());
+        let free = free.filter(|_| wallet.plan.subscriptions.is_empty() && !wallet.plan.is_merged);
         if free != wallet.plan.free.as_ref() {
             let [had, has] = [wallet.plan.free.as_ref(), free].map(|free| free.map_or_default(Free::access));
             self.act(user_id, wallet, &Action::Access { source_id: FREE.to_owned(), had, has });
@@ -186,6 +191,10 @@ impl Wallets {
                 wallet.plan.limits.values_mut().for_each(|values| values.retain(|_, sources| *sources > 0));
                 wallet.plan.limits.retain(|_, values| !values.is_empty());
             }
+            Action::HandOver(origin) => {
+                self.entries.extend(wallet.hand_over(user_id, origin.as_ref(), &mut self.in_transit));
+            }
+            Action::TakeOver => self.entries.extend(wallet.take_over(user_id, std::mem::take(&mut self.in_transit))),
             Action::PassTime => {}
         }
     }

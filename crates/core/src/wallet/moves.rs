@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::order::{Access, Terms, UnusedTime};
+use crate::order::{Access, Order, Terms, UnusedTime};
 use crate::{OrderId, SubscriptionId, UserId};
 
 /// One thing that a plan does to one user.
@@ -17,6 +17,12 @@ pub struct Move {
 pub struct Origin {
     pub order_id: OrderId,
     pub subscription_id: Option<SubscriptionId>,
+}
+
+impl From<&Order> for Origin {
+    fn from(order: &Order) -> Self {
+        Self { order_id: order.id.clone(), subscription_id: order.subscription_id.clone() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -66,6 +72,10 @@ pub enum Action {
         has_access: bool,
         since: Option<i64>,
     },
+    /// Gives up the lots of a subscription or a lone order, or with none, all that the user has and owes.
+    HandOver(Option<Origin>),
+    /// Takes what has been handed over.
+    TakeOver,
     /// Only what every move does: brings the wallet up to the present.
     PassTime,
 }
@@ -79,9 +89,8 @@ impl Action {
             | Self::Restore { origin, .. }
             | Self::Release { origin, .. }
             | Self::WriteOff { origin, .. } => Some(origin),
-            Self::Grant { .. } | Self::Lapse(_) | Self::Access { .. } | Self::Subscribed { .. } | Self::PassTime => {
-                None
-            }
+            Self::HandOver(origin) => origin.as_ref(),
+            _ => None,
         }
     }
 }

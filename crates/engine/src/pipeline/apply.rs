@@ -5,15 +5,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::Utc;
 use oncepaid_core::config::Hook;
 use oncepaid_core::facts::Facts;
-use oncepaid_core::notice::UserData;
 use oncepaid_core::{
-    Changes, Lane, NewJob, Outbox, Recorded, Request, Rules, Source, StripeEvent, Wallets, likely_user, plan, wallet,
+    Amendment, Changes, Kind, Lane, NewJob, Outbox, Recorded, Request, Rules, Source, StripeEvent, Subject, Wallets,
+    likely_user, plan, wallet,
 };
 use oncepaid_service::crash;
 use oncepaid_store::writing::{self, Grants, Records, Written};
-use oncepaid_store::{Db, Error, PgConnection, hooks, orders, wallets};
+use oncepaid_store::{Db, Error, PgConnection, erased, hooks, orders, wallets};
 
-use super::{Step, Unit};
+use super::{Amended, Step, Unit, telling};
 use crate::lease::Lease;
 
 /// What a batch is planned by, and written through.
@@ -88,14 +88,17 @@ impl<'a> Batch<'a> {
     pub fn is_one_write(&self) -> bool {
         self.events.is_empty()
             && (self.readings.is_empty() || self.writer.sql_hooks.is_empty())
-            && self.units.iter().all(|(_, step)| step.is_done())
+            && self.units.iter().all(|(_, step)| step.is_done() && !matches!(step, Step::Amend(_)))
     }
 
     /// Releases the claims, finishes the jobs that are done, and writes the grants and what they must tell.
     pub async fn apply(&self, db: &mut PgConnection, lock_users: bool) -> Result<Applied, Failure> {
-        let (writer, rules) = (self.writer, &self.writer.rules);
+        let rules = &self.writer.rules;
         let mut outbox = Outbox::new(&rules.config, &rules.keys, Utc::now());
-        tell_events(db, writer, &self.events, &mut outbox).await?;
+        if let [(_, Step::Amend(amendment))] = self.units {
+            return self.amend(db, amendment, outbox).await;
+        }
+        telling::events(db, &rules.config, &self.events, &mut outbox).await?;
 
         let (recorded, likely_wallets) = self.recall(db).await?;
         let planned = self.readings.iter().zip(&recorded);
@@ -110,15 +113,58 @@ impl<'a> Batch<'a> {
             records = records.written();
         }
         let mut wallets = self.wallets_for(db, &changes, likely_wallets, lock_users).await?;
-        for (changes, recorded) in changes.iter().zip(&recorded) {
-            move_and_tell(changes, recorded, rules, &mut wallets, &mut outbox);
+        for ((changes, recorded), reading) in changes.iter().zip(&recorded).zip(&self.readings) {
+            let changed_users = wallets.apply(&changes.moves, rules.config.free.as_ref(), recorded.now);
+            telling::records(changes, recorded, &wallets, &mut outbox);
+            let order_id = changes.order.as_ref().map(|change| &change.order.id);
+            changed_users.iter().for_each(|user| outbox.user_changed(user, order_id));
+            telling::announce(&reading.request, changes, recorded, &wallets, &mut outbox);
+            for event_id in
+                reading.unit.specs().filter_map(|job| job.event_id.as_ref()).filter(|_| recorded.stand_in().is_some())
+            {
+                erased::strip_event(db, event_id).await?;
+            }
         }
-        let follow_ups = self.follow_ups(&changes, &outbox);
-        let ids =
-            self.write(db, &records, &Grants { wallets, effects: &outbox.effects, new_jobs: &follow_ups }).await?;
-        call_hooks(db, writer, &outbox).await?;
-        let due = follow_ups.into_iter().zip(ids).filter(|(job, _)| job.delay_secs == 0.0);
-        Ok(Applied { changes, due: due.map(|(job, id)| (job.lane, id)).collect() })
+        let due = self.conclude(db, &records, wallets, &outbox, self.rereads(&changes)).await?;
+        Ok(Applied { changes, due })
+    }
+
+    async fn amend(
+        &self,
+        db: &mut PgConnection,
+        amendment: &Amendment,
+        mut outbox: Outbox<'_>,
+    ) -> Result<Applied, Failure> {
+        let amended = Amended::seize(db, amendment, &self.writer.rules).await?;
+        for (recorded, changes) in &amended.records {
+            telling::records(changes, recorded, &amended.wallets, &mut outbox);
+        }
+        amended.tell_users(&mut outbox);
+        let retries = amended.retries().collect();
+        let changes: Vec<Changes> = amended.records.into_iter().map(|(_, changes)| changes).collect();
+        let due = self.conclude(db, &self.records(&changes), amended.wallets, &outbox, retries).await?;
+        Ok(Applied { changes: Vec::new(), due })
+    }
+
+    /// Gives the new jobs that are due at once.
+    async fn conclude(
+        &self,
+        db: &mut PgConnection,
+        records: &Records<'_>,
+        wallets: Wallets,
+        outbox: &Outbox<'_>,
+        mut new_jobs: Vec<NewJob>,
+    ) -> Result<Vec<(Lane, i64)>, Failure> {
+        let streams: BTreeSet<_> = outbox.effects.iter().map(|effect| (&effect.hook, &effect.stream)).collect();
+        new_jobs.extend(streams.into_iter().map(|(hook, stream)| NewJob::deliver(hook, stream)));
+        let ids = self.write(db, records, &Grants { wallets, effects: &outbox.effects, new_jobs: &new_jobs }).await?;
+        call_hooks(db, self.writer, outbox).await?;
+        Ok(new_jobs
+            .into_iter()
+            .zip(ids)
+            .filter(|(job, _)| job.delay_secs == 0.0)
+            .map(|(job, id)| (job.lane, id))
+            .collect())
     }
 
     /// What is recorded about each reading, which only a claim's holder changes, so it may be read before the fence.
@@ -154,26 +200,29 @@ impl<'a> Batch<'a> {
         wallets::read(db, &user_ids, &reached).await
     }
 
-    fn follow_ups(&self, changes: &[Changes], outbox: &Outbox) -> Vec<NewJob> {
-        let streams: BTreeSet<_> = outbox.effects.iter().map(|effect| (&effect.hook, &effect.stream)).collect();
-        let deliveries = streams.into_iter().map(|(hook, stream)| NewJob::deliver(hook, stream));
-        let rechecks = self.readings.iter().zip(changes).filter_map(|(reading, changes)| {
-            let (unit, livemode) = (reading.unit, reading.facts.order.as_ref().map(|order| order.livemode));
-            let job = NewJob::backfill(unit.subject.clone(), Source::FollowUp, unit.request.account.clone(), livemode);
-            Some(NewJob { delay_secs: changes.recheck_secs? as f64, ..job })
-        });
-        deliveries.chain(rechecks).collect()
+    fn rereads(&self, changes: &[Changes]) -> Vec<NewJob> {
+        let mut jobs = Vec::new();
+        for (Reading { unit, facts, .. }, changes) in self.readings.iter().zip(changes) {
+            let livemode = facts.order.as_ref().map(|order| order.livemode);
+            let job = |subject| NewJob::backfill(subject, Source::FollowUp, unit.request.account.clone(), livemode);
+            jobs.extend(
+                changes.recheck_secs.map(|secs| NewJob { delay_secs: secs as f64, ..job(unit.subject.clone()) }),
+            );
+            jobs.extend(changes.invoices.iter().map(|id| job(Subject::new(Kind::Invoice, id))));
+        }
+        jobs
     }
 
     fn records<'c>(&'c self, changes: &'c [Changes]) -> Records<'c> {
         let subjects = self.units.iter().flat_map(|(unit, _)| self.lease.claims_of(&unit.subject.id)).collect();
         let done = self.units.iter().filter(|(_, step)| step.is_done());
+        let answered = self.readings.iter().flat_map(|it| self.lease.answered_by(&it.unit.subject.id, it.facts));
         Records {
             token: self.lease.token,
             config_digest: &self.writer.rules.digest,
             key_is_live: self.writer.key_is_live,
             subjects,
-            done_jobs: done.flat_map(|(unit, _)| unit.job_ids()).collect(),
+            done_jobs: done.flat_map(|(unit, _)| unit.job_ids()).chain(answered).collect(),
             changes,
         }
     }
@@ -201,47 +250,6 @@ impl<'a> Batch<'a> {
             }
         }
     }
-}
-
-fn move_and_tell(changes: &Changes, recorded: &Recorded, rules: &Rules, wallets: &mut Wallets, outbox: &mut Outbox) {
-    let changed_users: Vec<UserData> = wallets.apply(&changes.moves, rules.config.free.as_ref(), recorded.now);
-    if let Some(change) = changes.order.as_ref().filter(|it| !it.notices.is_empty() || !it.refund_charges.is_empty()) {
-        let user = change.order.user_id.as_ref().and_then(|id| wallets.user(id));
-        outbox.order(change, changes.subscription.as_ref().or(recorded.subscription.as_ref()), user);
-    }
-    let told = recorded.subscription.as_ref().and_then(|before| before.summary.as_ref());
-    if let Some(summary) =
-        changes.subscription.as_ref().and_then(|it| it.summary.as_ref()).filter(|it| Some(*it) != told)
-    {
-        outbox.subscription_changed(summary);
-    }
-    for user in changed_users {
-        outbox.user_changed(&user, changes.order.as_ref().map(|change| &change.order.id));
-    }
-}
-
-async fn tell_events<'a>(
-    transaction: &mut PgConnection,
-    writer: &'a Writer,
-    events: &[&StripeEvent],
-    outbox: &mut Outbox<'a>,
-) -> Result<(), Error> {
-    let mut wanted = Vec::new();
-    for &event in events {
-        let hooks = writer.rules.config.hooks.iter().filter(|hook| hook.on.contains(&event.notice_type));
-        wanted.extend(hooks.map(|hook| (outbox.event_key(hook, event), hook, event)));
-    }
-    if wanted.is_empty() {
-        return Ok(());
-    }
-    let keys: Vec<String> = wanted.iter().map(|(key, ..)| key.clone()).collect();
-    let mut untold = BTreeSet::from_iter(hooks::note_event_notices(transaction, &keys).await?);
-    for (key, hook, event) in wanted {
-        if untold.remove(&key) {
-            outbox.event(hook, event);
-        }
-    }
-    Ok(())
 }
 
 /// Last in the transaction, so that a hook sees the order's grants in the public views.

@@ -50,6 +50,7 @@ struct Finisher<'a> {
 pub async fn finish(writer: &Writer, lease: &Lease, mut batch: Vec<Finishing>, witness: &dyn Witness) {
     let finisher = Finisher { writer, lease, witness };
     let subjects: Vec<String> = batch.iter().map(|(unit, _)| unit.subject.id.clone()).collect();
+    let amendments: Vec<_> = batch.extract_if(.., |(_, step)| matches!(step, Step::Amend(_))).collect();
     while batch.len() > 1 {
         match finisher.commit(&batch, None).await {
             Ok(()) => batch.clear(),
@@ -63,6 +64,7 @@ pub async fn finish(writer: &Writer, lease: &Lease, mut batch: Vec<Finishing>, w
         }
     }
     stream::iter(batch).for_each_concurrent(SINGLY_AT_ONCE, |one| finisher.alone(one)).await;
+    stream::iter(amendments).for_each(|one| finisher.alone(one)).await;
     subjects.iter().for_each(|subject| lease.let_go(subject));
 }
 
@@ -144,7 +146,7 @@ async fn end_jobs(transaction: &mut PgConnection, batch: &[Finishing]) -> oncepa
     for (unit, step) in batch {
         let ids = unit.job_ids();
         ended.push(match step {
-            Step::Apply(_) | Step::Announce(_) | Step::End(Outcome::Done) => Ended::Done,
+            Step::Apply(_) | Step::Amend(_) | Step::Announce(_) | Step::End(Outcome::Done) => Ended::Done,
             Step::Forget => jobs::forget(transaction, &ids).await.map(|()| Ended::Done)?,
             Step::Redirect(subject) => Ended::Moved(jobs::redirect(transaction, &ids, subject).await?),
             Step::End(Outcome::Snooze(delay, reason)) => {

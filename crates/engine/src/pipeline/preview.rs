@@ -34,7 +34,7 @@ pub async fn preview(db: &Db, stripe: &Client, rules: &Rules, job: &NewJob) -> R
             Step::End(Outcome::Retry(reason) | Outcome::Snooze(_, reason) | Outcome::Held(reason)) => {
                 return Err(reason);
             }
-            Step::End(Outcome::Done) | Step::Forget | Step::Announce(_) => break,
+            Step::End(Outcome::Done) | Step::Forget | Step::Amend(_) | Step::Announce(_) => break,
         }
     }
     Ok(Preview { subject: spec.subject, recorded: Recorded::default(), changes: Changes::default(), credits: 0 })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Instant;
 
 use oncepaid_core::facts::Facts;
-use oncepaid_core::{Code, Job, NewJob, Outcome, Request, Subject};
+use oncepaid_core::{Amendment, Code, InvoiceId, Job, NewJob, Outcome, Request, Subject, SubscriptionId};
 
 /// One claimed subject, and all the jobs that it had when it was claimed.
 pub struct Unit {
@@ -38,6 +38,14 @@ impl Unit {
         self.jobs.iter().map(|job| job.id).collect()
     }
 
+    pub fn subscription_id(&self) -> Option<&SubscriptionId> {
+        self.specs().find_map(|job| job.subscription_id.as_ref())
+    }
+
+    pub fn invoice_id(&self) -> Option<&InvoiceId> {
+        self.specs().find_map(|job| job.invoice_id.as_ref())
+    }
+
     pub fn event_id(&self) -> Option<&str> {
         self.specs().find_map(|job| job.event_id.as_deref())
     }
@@ -47,6 +55,8 @@ impl Unit {
 pub enum Step {
     /// Plan from these facts, and apply the changes.
     Apply(Box<Facts>),
+    /// Make an operator's change, in a transaction of its own.
+    Amend(Amendment),
     /// Tell the `stripe:` hooks.
     Announce(Box<oncepaid_core::StripeEvent>),
     /// The jobs are really about another subject.
@@ -58,11 +68,17 @@ pub enum Step {
 
 impl Step {
     pub fn is_done(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Announce(_) | Self::End(Outcome::Done))
+        matches!(self, Self::Apply(_) | Self::Amend(_) | Self::Announce(_) | Self::End(Outcome::Done))
     }
 
     pub fn panicked() -> Self {
         Self::End(Outcome::Retry(Code::Panic.reason()))
+    }
+}
+
+impl From<Facts> for Step {
+    fn from(facts: Facts) -> Self {
+        Self::Apply(Box::new(facts))
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chrono::TimeDelta;
 use oncepaid_core::{Lane, NewJob, Source};
 use oncepaid_store::events::{self, NewEvent};
-use oncepaid_store::reconciling;
+use oncepaid_store::{erased, reconciling};
 use oncepaid_stripe::listings::{EventBody, MAX_EVENT_TYPES};
 use oncepaid_webhook::{EVENT_TYPES, Envelope};
 
@@ -44,20 +44,23 @@ impl Pass<'_> {
         let ids: Vec<_> = page.iter().map(|event| event.id.as_str()).collect();
         let recorded = self.run.db.run(async |db| reconciling::recorded_events(db, &ids).await).await?;
         page.retain(|event| !recorded.contains(&event.id));
+        if page.is_empty() {
+            return Ok(());
+        }
 
         let bodies: Vec<_> = page.iter().map(|event| event.json.get().as_bytes()).collect();
         let envelopes = bodies.iter().map(|body| Envelope::parse(body)).collect::<Result<Vec<_>, _>>()?;
         let mut jobs: Vec<_> = envelopes.iter().map(|envelope| self.behind_live_work(envelope.job())).collect();
         self.choose_lanes(&mut jobs);
+        let are_erased = self.run.db.run(async |db| erased::among(db, &bodies).await).await?;
+        let bodies = bodies
+            .iter()
+            .zip(are_erased)
+            .map(|(body, is_erased)| if is_erased { erased::bare(body) } else { body.to_vec() });
         let missed: Vec<_> = (envelopes.into_iter().zip(bodies).zip(jobs))
-            .map(|((envelope, body), job)| NewEvent {
-                id: envelope.id,
-                event_type: envelope.event_type,
-                body: body.to_vec(),
-                job,
-            })
+            .map(|((envelope, body), job)| NewEvent { id: envelope.id, event_type: envelope.event_type, body, job })
             .collect();
-        if !self.run.dry_run && !missed.is_empty() {
+        if !self.run.dry_run {
             self.run.db.run(async |db| events::record(db, &missed).await).await?;
         }
         missed.iter().for_each(|event| self.note_found(&event.id));

@@ -39,6 +39,7 @@ pub enum List {
     Events,
     Sessions,
     Invoices,
+    PaymentIntents,
     Refunds,
     Disputes,
     CreditNotes,
@@ -129,11 +130,12 @@ impl Pass<'_> {
             List::Events => self.events().await,
             List::Sessions => self.sessions().await,
             List::Invoices => self.invoices().await,
+            List::PaymentIntents if self.run.rules.config.payment_intents => self.intents().await,
             List::Refunds => self.refunds().await,
             List::Disputes => self.disputes().await,
             List::CreditNotes => self.credit_notes().await,
             List::Subscriptions if self.run.thorough => self.subscriptions().await,
-            List::Subscriptions => Ok(()),
+            List::PaymentIntents | List::Subscriptions => Ok(()),
         }
     }
 }

@@ -8,10 +8,10 @@ use anyhow::Result;
 use chrono::{DateTime, TimeDelta};
 use oncepaid_core::facts::Facts;
 use oncepaid_core::order::{Standing, Status};
-use oncepaid_core::statuses::{PaymentStatus, RefundStatus};
+use oncepaid_core::statuses::{IntentStatus, PaymentStatus, RefundStatus};
 use oncepaid_core::{Code, InvoiceId, Kind, NewJob, Request, Source, Subject, disputed, plan};
-use oncepaid_store::orders;
 use oncepaid_store::reconciling::{self, Finding, OrderState};
+use oncepaid_store::{installation, orders};
 use oncepaid_stripe::listings::{Dispute, Listed, Refund, Reversal, SubscriptionSummary};
 
 use super::Pass;
@@ -40,10 +40,9 @@ impl Pass<'_> {
         let mut pages = self.stripe.list_completed_sessions(self.run.created(SESSION_LIFETIME, DateTime::UNIX_EPOCH));
         while let Some(page) = self.next_page(&mut pages).await? {
             let orders = self.orders(page.iter().map(Listed::id).collect()).await?;
-            let stale = page.into_iter().filter(|session| {
-                orders
-                    .get(&session.id)
-                    .is_none_or(|order| is_unpaid(order) && session.payment_status != PaymentStatus::Unpaid)
+            let stale = page.into_iter().map(|row| row.0).filter(|session| {
+                let is_paid = session.session.as_ref().is_some_and(|it| it.payment_status != PaymentStatus::Unpaid);
+                orders.get(&*session.id).is_none_or(|order| is_unpaid(order) && is_paid)
             });
             let findings = stale.map(|session| {
                 // Nobody asked about this one, so if it was also paid before the cutover it is skipped, not held.
@@ -59,14 +58,50 @@ impl Pass<'_> {
 
     pub(super) async fn invoices(&mut self) -> Result<()> {
         let created = self.run.created(self.lookback(INVOICE_LIFETIME), DateTime::UNIX_EPOCH);
-        let mut pages = self.stripe.list_paid_invoices(created);
+        let (mut pages, one_offs_since) = (self.stripe.list_paid_invoices(created), self.one_offs_since().await?);
         while let Some(mut page) = self.next_page(&mut pages).await? {
             let floor = Some(self.run.floor().timestamp());
-            page.retain(|invoice| invoice.subscription_id().is_some() && invoice.paid_at() >= floor);
+            page.retain(|invoice| invoice.paid_at() >= floor);
             let orders = self.orders(page.iter().map(Listed::id).collect()).await?;
             let findings = page.iter().filter_map(|invoice| {
-                let job = self.job(Subject::new(Kind::Invoice, invoice.id()), self.run.source);
-                finding(job, orders.get(invoice.id()).map(is_unpaid), invoice.paid_at()?)
+                let (subscription_id, paid_at) = (invoice.subscription_id(), invoice.paid_at()?);
+                let source = if subscription_id.is_some() || paid_at >= one_offs_since {
+                    self.run.source
+                } else {
+                    Source::Scheduled
+                };
+                let subject_created = subscription_id.as_ref().map(|_| invoice.created);
+                let job = NewJob {
+                    subscription_id,
+                    subject_created,
+                    ..self.job(Subject::new(Kind::Invoice, invoice.id()), source)
+                };
+                finding(job, orders.get(invoice.id()).map(is_unpaid), paid_at)
+            });
+            self.queue(findings.collect()).await?;
+        }
+        Ok(())
+    }
+
+    /// What was paid outside Checkout before this is skipped and not held, unless an operator asked for that time.
+    async fn one_offs_since(&self) -> Result<i64> {
+        let since = self.run.db.run(installation::current).await?.one_offs_since;
+        Ok(since.filter(|_| self.run.since >= self.run.cutover).map_or(i64::MIN, |since| since.timestamp()))
+    }
+
+    pub(super) async fn intents(&mut self) -> Result<()> {
+        let since = self.one_offs_since().await?.max(self.run.floor().timestamp());
+        let mut pages =
+            self.stripe.list_intents(self.run.created(self.lookback(REFUND_LIFETIME), DateTime::UNIX_EPOCH));
+        while let Some(page) = self.next_page(&mut pages).await? {
+            let is_sale = |metadata| self.run.rules.config.takes_intent(metadata);
+            let sold = page.iter().filter(|it| it.status == Some(IntentStatus::Succeeded));
+            let sold: Vec<_> = sold.filter(|it| it.metadata.as_ref().is_some_and(is_sale)).collect();
+            let orders = self.orders(sold.iter().map(|it| it.id()).collect()).await?;
+            let findings = sold.iter().filter_map(|intent| {
+                let source = if intent.created >= since { self.run.source } else { Source::Scheduled };
+                let job = self.job(Subject::new(Kind::PaymentIntent, intent.id()), source);
+                (!orders.contains_key(intent.id())).then_some(Finding { job, unless_synced_after: None })
             });
             self.queue(findings.collect()).await?;
         }
@@ -142,10 +177,8 @@ impl Pass<'_> {
     /// Plans each one from its row in the list. The plan is thrown away: only a read under the claim may decide.
     async fn changed_subscriptions(&self, page: Vec<SubscriptionSummary>) -> Result<Vec<Finding>> {
         let rules = self.run.rules;
-        let (facts, has_more_items): (Vec<_>, Vec<_>) = page
-            .into_iter()
-            .map(|row| (Facts { subscription: Some(row.facts), ..Facts::default() }, row.has_more_items))
-            .unzip();
+        let (facts, has_more_items): (Vec<_>, Vec<_>) =
+            page.into_iter().map(|row| (Facts::from(row.facts), row.has_more_items)).unzip();
         let (recorded, _) =
             self.run.db.run(async |db| orders::recorded(db, &Vec::from_iter(&facts), &[]).await).await?;
 
@@ -184,7 +217,7 @@ fn misses_refund(order: &OrderState, refund: &Refund) -> bool {
 
 fn misses_dispute(order: &OrderState, dispute: &Dispute) -> bool {
     let recorded = match order.reason_code {
-        Some(Code::Refunded) => return false,
+        Some(Code::Refunded | Code::Withdrawn) => return false,
         Some(Code::UnknownStatus) => None,
         Some(Code::Disputed) => Some(Standing::Suspended),
         Some(Code::DisputeLost) => Some(Standing::Revoked),

@@ -1,22 +1,13 @@
 //! What every list shares: reading its next page, and queueing what was found in it.
 
-use std::time::Duration;
-
 use anyhow::Result;
 use oncepaid_core::{Kind, Lane, NewJob, Source, Subject};
 use oncepaid_store::jobs;
 use oncepaid_store::reconciling::{self, Finding};
-use oncepaid_stripe::Error;
 use oncepaid_stripe::listings::{Listed, Pages};
 
 use super::Pass;
 
-const FIRST_PAUSE: Duration = Duration::from_millis(250);
-const LONGEST_PAUSE: Duration = Duration::from_secs(8);
-/// About 8 s of an outage.
-const TRIES_WHEN_UNAVAILABLE: u32 = 6;
-/// About 4 minutes: live work has the budget first.
-const TRIES_WHEN_THROTTLED: u32 = 35;
 /// With this many sessions missing from one page, reading them as a list again is far cheaper than one by one.
 const WORTH_LISTING: usize = 25;
 const MAX_EXAMPLES: usize = 20;
@@ -26,19 +17,8 @@ impl Pass<'_> {
         if !pages.has_more() {
             return Ok(None);
         }
-        let (mut tries, mut pause) = (0, FIRST_PAUSE);
-        let rows = loop {
-            tries += 1;
-            match pages.next().await {
-                Err(Error::Throttled) if tries < TRIES_WHEN_THROTTLED => {}
-                Err(Error::Unavailable { .. }) if tries < TRIES_WHEN_UNAVAILABLE => {}
-                answer => break answer,
-            }
-            tokio::time::sleep(pause).await;
-            pause = (2 * pause).min(LONGEST_PAUSE);
-        };
         self.report.stripe_reads += 1;
-        let rows = rows?;
+        let rows = pages.next().await?;
         self.report.lists.entry(self.list).or_default().listed += rows.len() as u64;
         (self.run.advance)(rows.len() as u64);
         Ok(Some(rows))
@@ -48,11 +28,13 @@ impl Pass<'_> {
         NewJob::backfill(subject, source, self.account.cloned(), None)
     }
 
-    /// Moves a page's sessions to the lane that lists them, if there are enough. That lane reads only its own account.
+    /// Moves a page's sessions or renewals to the lane that lists them, if there are enough.
     pub(super) fn choose_lanes(&self, jobs: &mut [NewJob]) {
-        let is_listable = |job: &NewJob| job.subject.kind == Kind::Session && job.subject_created.is_some();
-        if self.account.is_none() && jobs.iter().filter(|job| is_listable(job)).count() >= WORTH_LISTING {
-            jobs.iter_mut().filter(|job| is_listable(job)).for_each(|job| job.lane = Lane::Sessions);
+        for (kind, lane) in [(Kind::Session, Lane::Sessions), (Kind::Invoice, Lane::Invoices)] {
+            let is_listable = |job: &NewJob| job.subject.kind == kind && job.subject_created.is_some();
+            if self.account.is_none() && jobs.iter().filter(|job| is_listable(job)).count() >= WORTH_LISTING {
+                jobs.iter_mut().filter(|job| is_listable(job)).for_each(|job| job.lane = lane.clone());
+            }
         }
     }
 

@@ -92,6 +92,13 @@ fn advise(glance: &Glance, cutover: DateTime<Utc>) -> NextStep {
         return NextStep::wait(id, text);
     }
     let cause = "If its webhook went missing, `oncepaid doctor` may say why, and `oncepaid reconcile` finds any others";
+    let cause = match glance.object.as_str() {
+        "payment_intent" => {
+            format!("It is an order only with payment_intents = true and a metadata selector that matches it. {cause}")
+        }
+        "invoice" => format!("Outside a subscription, it is an order only if a line matches the catalog. {cause}"),
+        _ => cause.to_owned(),
+    };
     NextStep::replay(id, format!("Stripe has {id} as {state}, and oncepaid has not recorded that. {cause}."), None)
 }
 

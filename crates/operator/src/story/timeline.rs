@@ -95,6 +95,7 @@ fn of_entry(entry: &Entry) -> Moment {
         EntryKind::Expire => ("credits", "expired"),
         EntryKind::Spend => ("credits", "spent"),
         EntryKind::Return => ("credits", "returned"),
+        EntryKind::Transfer => ("credits", "transferred"),
         EntryKind::Adjust => ("credits", "adjusted"),
     };
     let text = format!("Credits {verb}: {:+} for {}", entry.amount, entry.user_id);

@@ -152,7 +152,7 @@ impl World {
             let customer = session.customer.unwrap_or_else(|| self.customer(tenant, None, spec.email.as_deref()));
             let invoice = match spec.mode {
                 Mode::Subscription => self.start_subscription(customer, &spec, spec.subscription_metadata.clone(), at),
-                _ => self.bill_once(customer, &spec.items, spec.method, at),
+                _ => self.bill_once(customer, &spec, Vec::new(), at),
             };
             self.invoices[invoice].session = Some(index);
             let Invoice { payment, subscription, .. } = self.invoices[invoice];
@@ -163,6 +163,7 @@ impl World {
             session.payment =
                 (amount > 0).then(|| self.charge(tenant, session.customer, amount, currency, spec.method, at));
         }
+        session.payment.iter().for_each(|&payment| self.payments[payment].metadata = spec.payment_metadata.clone());
         session.status = "complete";
         session.payment_status = match session.payment {
             Some(payment) if self.payments[payment].state != PaymentState::Succeeded => "unpaid",
@@ -177,6 +178,11 @@ impl World {
             own_payment.map(Scope::Payment),
         ];
         self.enlist(Kind::Session, session.head, scopes);
+        if let Some(payment) =
+            session.payment.filter(|_| session.payment_status == "paid" && !spec.payment_metadata.is_empty())
+        {
+            self.emit("payment_intent.succeeded", Kind::PaymentIntent, payment, at);
+        }
         self.sessions[index] = session;
         self.emit("checkout.session.completed", Kind::Session, index, at);
     }
@@ -208,6 +214,7 @@ impl World {
             currency,
             customer,
             invoice: None,
+            metadata: Vec::new(),
         });
         self.enlist(Kind::PaymentIntent, head, [customer.map(Scope::Customer)]);
         self.enlist(Kind::Charge, head, [customer.map(Scope::Customer), Some(Scope::Payment(head.index))]);

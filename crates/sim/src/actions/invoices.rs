@@ -3,28 +3,41 @@
 use super::{Change, DAY};
 use crate::Sim;
 use crate::records::*;
-use crate::spec::{Item, Method};
+use crate::spec::{Checkout, Item, Metadata, Method};
 use crate::world::{Scope, World};
 
 const DAYS_TO_PAY: i64 = 30;
 
 impl Sim {
-    /// A paid invoice that belongs to no session and no subscription.
-    pub fn manual_invoice(&self, customer: &str, items: &[Item]) -> Change {
+    /// An invoice that belongs to no session and no subscription, with the spec's items, customer and metadata.
+    pub fn manual_invoice(&self, spec: Checkout) -> Change {
         self.act(|world, now| {
-            world.stock(items, false);
-            let customer = world.customer(self.tenant, Some(customer), None);
-            (Kind::Invoice, world.bill_once(customer, items, Method::Card, now))
+            world.stock(&spec.items, false);
+            let customer = world.customer(self.tenant, spec.customer.as_deref(), spec.email.as_deref());
+            (Kind::Invoice, world.bill_once(customer, &spec, spec.metadata.clone(), spec.paid_at.unwrap_or(now)))
         })
     }
 
-    /// A payment made with neither Checkout nor an invoice. The change names its PaymentIntent.
-    pub fn direct_payment(&self, amount: i64) -> Change {
+    /// A payment made with neither Checkout nor an invoice, for what the spec's items cost. The change names its
+    /// PaymentIntent.
+    pub fn direct_payment(&self, spec: Checkout) -> Change {
         self.act(|world, now| {
-            let payment = world.charge(self.tenant, None, amount, "usd".into(), Method::Card, now);
-            world.emit("payment_intent.succeeded", Kind::PaymentIntent, payment, now);
+            world.stock(&spec.items, false);
+            let (amount, at) = (spec.items.iter().map(|item| world.cost(item)).sum(), spec.paid_at.unwrap_or(now));
+            let customer =
+                spec.customer.as_deref().map(|id| world.customer(self.tenant, Some(id), spec.email.as_deref()));
+            let payment = world.charge(self.tenant, customer, amount, "usd".into(), Method::Card, at);
+            world.payments[payment].metadata = spec.metadata;
+            world.emit("payment_intent.succeeded", Kind::PaymentIntent, payment, at);
             (Kind::PaymentIntent, payment)
         })
+    }
+
+    /// Sets a key of a customer's metadata, and makes the customer if it is new.
+    pub fn tag_customer(&self, customer: &str, key: &str, value: &str) {
+        let mut world = self.shared.write();
+        let index = world.customer(self.tenant, Some(customer), None);
+        world.customers[index].metadata.push((key.into(), value.into()));
     }
 
     /// A draft's hour is over, and it is collected.
@@ -58,10 +71,11 @@ impl World {
         Line { item: item.clone(), amount: self.cost(item), period, proration: false, credited: None, slot: None }
     }
 
-    pub(super) fn bill_once(&mut self, customer: Index, items: &[Item], method: Method, at: i64) -> Index {
-        let lines = items.iter().map(|item| self.one_time_line(item, at)).collect();
+    pub(super) fn bill_once(&mut self, customer: Index, spec: &Checkout, metadata: Metadata, at: i64) -> Index {
+        let lines = spec.items.iter().map(|item| self.one_time_line(item, at)).collect();
         let invoice = self.draft(customer, None, "manual", lines, at);
-        self.collect(invoice, method, at);
+        self.invoices[invoice].metadata = metadata;
+        self.collect(invoice, spec.method, at);
         invoice
     }
 
@@ -88,6 +102,7 @@ impl World {
             paid_at: None,
             payment: None,
             noted: 0,
+            metadata: Vec::new(),
         });
         self.enlist(Kind::Invoice, head, [Some(Scope::Customer(customer)), subscription.map(Scope::Subscription)]);
         if let Some(subscription) = subscription {

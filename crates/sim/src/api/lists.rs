@@ -1,5 +1,6 @@
 //! List endpoints: filters and cursor paging, newest first.
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use serde_json::Value;
@@ -52,6 +53,18 @@ impl Listing<'_> {
         });
         let prices = prices.map(|price| render::price(self.world, self.tenant, price));
         self.page_of(&["lookup_keys", "product", "active"], prices)
+    }
+
+    pub fn products(&self) -> Answer {
+        let products: BTreeMap<_, _> = self.world.prices.values().map(|price| (&price.product, price)).collect();
+        self.page_of(&[], products.into_values().map(|price| render::product(self.world, self.tenant, price)))
+    }
+
+    pub fn customers(&self) -> Answer {
+        self.params.allow(&[PAGING])?;
+        let after = self.params.get("starting_after").and_then(|id| self.world.find_customer(self.tenant, id));
+        let older = self.world.customers[..after.unwrap_or(self.world.customers.len())].iter().rev();
+        self.page(older.filter(|it| it.head.tenant == self.tenant), |it| render::payments::customer(self.world, it))
     }
 
     /// Pages through a short list that has an order of its own, such as an invoice's lines.

@@ -190,6 +190,8 @@ pub(crate) fn get(world: &World, tenant: Tenant, path: &str, params: &Params) ->
         }
         ["customers", id, "balance_transactions"] => listing.balance_transactions(id)?,
         ["prices"] => listing.prices()?,
+        ["products"] => listing.products()?,
+        ["customers"] => listing.customers()?,
         ["webhook_endpoints"] => {
             let own = world.webhook_endpoints.iter().rev().filter(|(owner, _)| *owner == tenant);
             listing.page_of(&[], own.map(|(_, endpoint)| endpoint.clone()))?

@@ -102,7 +102,7 @@ pub(crate) fn invoice(world: &World, invoice: &Invoice) -> Value {
         "ending_balance": is_final.then(|| invoice.ending_balance()),
         "lines": embedded(&format!("/v1/invoices/{id}/lines"), lines(world, invoice)),
         "livemode": world.livemode(invoice.head),
-        "metadata": {},
+        "metadata": metadata(&invoice.metadata),
         "number": format!("SIM-{:04}", invoice.head.index + 1),
         "parent": parent,
         // As at Stripe, these are not the service period: that is on each line.

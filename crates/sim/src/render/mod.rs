@@ -112,7 +112,7 @@ pub(crate) fn price(world: &World, tenant: Tenant, price: &Price) -> Value {
     })
 }
 
-fn product(world: &World, tenant: Tenant, price: &Price) -> Value {
+pub(crate) fn product(world: &World, tenant: Tenant, price: &Price) -> Value {
     json!({
         "id": price.product,
         "object": "product",

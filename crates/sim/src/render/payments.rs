@@ -25,7 +25,7 @@ pub(crate) fn payment_intent(world: &World, payment: &Payment) -> Value {
         "last_payment_error": error,
         "latest_charge": world.id(Kind::Charge, index),
         "livemode": world.livemode(payment.head),
-        "metadata": {},
+        "metadata": metadata(&payment.metadata),
         "next_action": null,
         "status": match state {
             PaymentState::Processing => "processing",
@@ -121,7 +121,7 @@ pub(crate) fn customer(world: &World, customer: &Customer) -> Value {
         "created": customer.head.created,
         "email": customer.email,
         "livemode": world.livemode(customer.head),
-        "metadata": {},
+        "metadata": metadata(&customer.metadata),
         "name": null,
     })
 }

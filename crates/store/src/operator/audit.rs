@@ -29,9 +29,9 @@ pub async fn double_grants(connection: &mut PgConnection) -> Result<Vec<Breach>>
     )
 }
 
-/// An order has given its user its credits, less what is withheld, has expired or is still to come.
-/// A subscription's orders are counted
-/// together, since unused time on one comes out of another's. Test orders were written off when the shop went live.
+/// An order has given its user its credits, less what is withheld, has expired or is still to come. A subscription's
+/// orders are counted together, since unused time on one comes out of another's. Test orders were written off when the
+/// shop went live.
 pub async fn wrong_credits(connection: &mut PgConnection) -> Result<Vec<Breach>> {
     rows!(
         connection,
@@ -45,7 +45,7 @@ pub async fn wrong_credits(connection: &mut PgConnection) -> Result<Vec<Breach>>
                  from oncepaid.order_records where credits_withheld is not null or fulfilled_at is not null
              ) movements left join oncepaid.order_records o on o.id = order_id
              where o.livemode is not false or (select served_test from oncepaid.installation)
-             group by 1, movements.user_id having sum(amount) <> 0
+             group by 1 having sum(amount) <> 0 or min(movements.user_id) <> max(movements.user_id) and not bool_or(transferred)
              union
              -- Only the part of an invoice that no charge paid for can outlast its payment.
              select id from oncepaid.order_records
@@ -180,8 +180,9 @@ pub async fn wrong_licenses(connection: &mut PgConnection) -> Result<Vec<Breach>
              select id, standing, terms -> 'access' as access from oncepaid.order_records
              union all select id, standing, access from oncepaid.subscription_records
          ), owed as (
-             select id as source_id, standing, (jsonb_array_elements(access -> 'licenses') ->> 'key') collate "C" as key
-             from sources where standing is not null and access is not null
+             select id as source_id, (license ->> 'key') collate "C" as key,
+                    case when access -> 'withdrawn' ? (license ->> 'key') then 'revoked' else standing end as standing
+             from sources, jsonb_array_elements(access -> 'licenses') license where standing is not null
          )
          select source_id as id, count(*) over () as total
          from owed full join oncepaid.license_keys issued using (source_id, key)

@@ -2,8 +2,10 @@
 //!
 //! Each look-up is a subquery for one row: as a join, the planner may scan the whole table for every batch.
 
-use oncepaid_core::{Kind, NewJob, Source, Subject};
-use serde::Serialize;
+use std::collections::HashSet;
+
+use oncepaid_core::{Kind, Lane, Metadata, NewJob, Source, Subject};
+use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::types::Json;
 
@@ -13,7 +15,7 @@ use crate::Result;
 const OPENING_KEY: &str = "oncepaid:opening-balance";
 
 /// One row of an import file. It may say several things at once.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Row {
     pub line: u64,
     pub session_id: Option<String>,
@@ -26,6 +28,16 @@ pub struct Row {
     pub user_id: Option<String>,
     pub email: Option<String>,
     pub credits: Option<i64>,
+    /// Only for a subscription that was read from Stripe.
+    pub listed: Option<Listed>,
+}
+
+/// What lets workers read a subscription from a list, with no call for its Checkout Session.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listed {
+    pub created: i64,
+    pub session_id: Option<String>,
+    pub metadata: Metadata,
 }
 
 impl Row {
@@ -47,6 +59,47 @@ pub async fn begin(connection: &mut PgConnection) -> Result<()> {
     .execute(connection)
     .await?;
     Ok(())
+}
+
+/// The parts of a file, in the order in which workers lock their tables.
+#[derive(Clone, Copy, Debug, strum::VariantArray)]
+pub enum Part {
+    Orders,
+    Subscriptions,
+    Links,
+    Balances,
+}
+
+/// Makes room for a file's rows, until the transaction ends.
+pub async fn open_stage(transaction: &mut PgConnection) -> Result<()> {
+    sqlx::raw_sql("create temporary table staged (given jsonb) on commit drop").execute(transaction).await?;
+    Ok(())
+}
+
+pub async fn stage(transaction: &mut PgConnection, rows: &[Row]) -> Result<()> {
+    let staging = sqlx::query("insert into pg_temp.staged select jsonb_strip_nulls(jsonb_array_elements($1))");
+    staging.bind(Json(rows)).execute(transaction).await?;
+    Ok(())
+}
+
+/// Has [`next_staged`] give a part's rows by ID, as workers lock them, so that the two cannot deadlock.
+pub async fn walk_staged(transaction: &mut PgConnection, part: Part) -> Result<()> {
+    let (has_part, id) = match part {
+        Part::Orders => ("?| '{session_id, invoice_id}'", "coalesce(given ->> 'session_id', given ->> 'invoice_id')"),
+        Part::Subscriptions => ("? 'subscription_id'", "given ->> 'subscription_id'"),
+        Part::Links => ("?& '{customer_id, user_id}'", "given ->> 'customer_id'"),
+        Part::Balances => ("? 'credits'", "given ->> 'user_id'"),
+    };
+    let walk = format!(
+        "close all; declare part no scroll cursor for
+         select given::text from pg_temp.staged where given {has_part} order by ({id}) collate \"C\", given -> 'line'"
+    );
+    sqlx::raw_sql(sqlx::AssertSqlSafe(walk)).execute(transaction).await?;
+    Ok(())
+}
+
+pub async fn next_staged(transaction: &mut PgConnection) -> Result<Vec<Row>> {
+    crate::rows::decode(sqlx::query_scalar("fetch 1000 from part").persistent(false).fetch_all(transaction).await?)
 }
 
 /// Autovacuum cannot see inside the transaction, and a planner that takes a table for empty picks any index at all.
@@ -90,8 +143,10 @@ pub async fn mark_orders(connection: &mut PgConnection, rows: &[&Row]) -> Result
                returning id, session_alias, writes
            ), woken as (
                update oncepaid.jobs set run_at = now()
-               where run_at is null
-                 and subject = any(array(select unnest(array[id, session_alias]) from marked where writes > 1))
+               where id = any(array(
+                   select id from oncepaid.jobs where run_at is null
+                     and subject = any(array(select unnest(array[id, session_alias]) from marked where writes > 1))
+                   for update skip locked))
            )
            select (select count(*) from marked) as "imported!",
                   (select count(*) from named where (
@@ -107,8 +162,8 @@ pub async fn mark_orders(connection: &mut PgConnection, rows: &[&Row]) -> Result
 pub async fn link_customers(connection: &mut PgConnection, rows: &[&Row]) -> Result<u64> {
     let linked = sqlx::query!(
         "insert into oncepaid.customers (id, user_id)
-         select customer_id, user_id from jsonb_to_recordset($1) as given(customer_id text, user_id text)
-         on conflict do nothing",
+         select customer_id, user_id from jsonb_to_recordset($1) as given(line bigint, customer_id text collate \"C\", user_id text)
+         order by customer_id, line on conflict do nothing",
         Json(rows) as _,
     );
     Ok(linked.execute(connection).await?.rows_affected())
@@ -135,22 +190,32 @@ pub async fn open_balances(connection: &mut PgConnection, rows: &[&Row]) -> Resu
 /// Gives the jobs that read the subscriptions which this changed. The previous handler saw to their trials.
 pub async fn adopt_subscriptions(connection: &mut PgConnection, rows: &[&Row]) -> Result<Vec<NewJob>> {
     let adopted = sqlx::query!(
-        "insert into oncepaid.subscription_records as stored (
-             id, account, customer_id, user_id, adopted, served, trial_granted)
-         select distinct on (subscription_id) subscription_id, account, customer_id, user_id, true, true, true
-         from jsonb_to_recordset($1) as given(
-             line bigint, subscription_id text, account text, customer_id text, user_id text)
-         order by subscription_id, user_id is null, line
-         on conflict (id) do update
-         set adopted = true, served = true, trial_granted = true, user_id = coalesce(stored.user_id, excluded.user_id),
-             updated_at = now()
-         where not stored.adopted or (stored.user_id is null and excluded.user_id is not null)
-         returning id, account",
+        r#"insert into oncepaid.subscription_records as stored (
+               id, account, customer_id, user_id, adopted, served, trial_granted, first_order_id, metadata, billing)
+           select distinct on (subscription_id) subscription_id, account, customer_id, user_id, true, true, true,
+                  listed ->> 'session_id', coalesce(listed -> 'metadata', '{}'),
+                  jsonb_build_object('is_imported', true, 'awaits_months', true,
+                                     'has_no_origin', coalesce(listed -> 'session_id' = 'null', false))
+           from jsonb_to_recordset($1) as given(
+               line bigint, subscription_id text collate "C", account text, customer_id text, user_id text, listed jsonb)
+           order by subscription_id, user_id is null, line
+           on conflict (id) do update
+           set adopted = true, served = true, trial_granted = true, user_id = coalesce(stored.user_id, excluded.user_id),
+               billing = stored.billing || excluded.billing, updated_at = now()
+           where not stored.adopted or (stored.user_id is null and excluded.user_id is not null)
+           returning id"#,
         Json(rows) as _,
     );
-    let job =
-        |id: &str, account| NewJob::backfill(Subject::new(Kind::Subscription, id), Source::FollowUp, account, None);
-    Ok(adopted.fetch_all(connection).await?.into_iter().map(|row| job(&row.id, row.account.map(Into::into))).collect())
+    let mut adopted: HashSet<String> = adopted.fetch_all(connection).await?.into_iter().map(|row| row.id).collect();
+    let job = |row: &&Row| {
+        let subject = Subject::new(Kind::Subscription, &adopted.take(row.subscription_id.as_ref()?)?);
+        let job = NewJob::backfill(subject, Source::FollowUp, row.account.clone().map(Into::into), None);
+        Some(match row.listed.as_ref().filter(|_| row.user_id.is_some()) {
+            Some(listed) => NewJob { lane: Lane::Subscriptions, subject_created: Some(listed.created), ..job },
+            None => job,
+        })
+    };
+    Ok(rows.iter().filter_map(job).collect())
 }
 
 /// A row that gives a customer or subscription to someone other than its user.

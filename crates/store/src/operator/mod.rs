@@ -4,6 +4,7 @@ pub mod actions;
 pub mod audit;
 pub mod deliveries;
 pub mod diagnosis;
+pub mod erasing;
 pub mod going_live;
 pub mod grants;
 pub mod history;

@@ -2,7 +2,7 @@
 
 use oncepaid_core::{Kind, Subject};
 use oncepaid_devkit::Subscriber;
-use oncepaid_sim::{Checkout, Item, Price, Repayment, Sim};
+use oncepaid_sim::{Checkout, Price, Repayment, Sim};
 use oncepaid_stripe::{Client, Stamp};
 
 const ALWAYS: std::ops::Range<i64> = 1..i64::MAX - 1;
@@ -46,7 +46,7 @@ fn sell(sim: &Sim) {
 async fn reverse(sim: &Sim, client: &Client) {
     let sale = sim.checkout(Checkout::subscription("price_solo"));
     let (customer, invoice) = (sale.customer.unwrap(), sale.invoice.unwrap());
-    sim.manual_invoice(&customer, &[Item::new("price_pack", 1)]);
+    sim.manual_invoice(Checkout::of("price_other").customer(&customer));
     sim.void_credit_note(&sim.credit_note(&invoice, 100, Repayment::OutOfBand).id);
     let charge = sim.list(&format!("/v1/charges?customer={customer}")).pop().unwrap();
     let stamp = |key| Stamp { key, generation: 0, order_id: &sale.id };
@@ -62,13 +62,15 @@ async fn reverse(sim: &Sim, client: &Client) {
 async fn read_each(sim: &Sim, client: &Client) {
     let ids = |list| sim.list(list).into_iter().map(|object| object["id"].as_str().unwrap().to_owned());
     for id in ids("/v1/checkout/sessions") {
-        client.session(&id).await.unwrap();
+        let session = client.session(&id).await.unwrap();
+        client.subscribing_session(&id, session.invoice_id.as_ref()).await.unwrap();
     }
     for id in ids("/v1/invoices") {
-        let invoice = client.invoice(&id).await.unwrap();
-        let Some(subscription) = invoice.subscription_id() else { continue };
-        client.invoice_facts(invoice, &client.subscription(&subscription).await.unwrap()).await.unwrap();
+        let facts = client.subscribed_invoice(&id).await.unwrap();
+        client.session_invoicing(&facts.order.unwrap()).await.unwrap();
     }
+    client.intent(&ids("/v1/payment_intents").next().unwrap()).await.unwrap();
+    client.customer(&ids("/v1/customers").next().unwrap()).await.unwrap();
     let traceable = [
         (Kind::PaymentIntent, "/v1/payment_intents"),
         (Kind::Charge, "/v1/charges"),
@@ -86,6 +88,14 @@ async fn read_each(sim: &Sim, client: &Client) {
 async fn list_all(client: &Client) {
     client.rehearse().await.into_iter().for_each(|(name, tried)| assert!(tried.unwrap(), "{name}"));
     client.active_prices().await.unwrap();
+    client.offers().await.unwrap();
+    client.latest_buyers().await.unwrap();
+    client.list_intents(ALWAYS).next().await.unwrap();
+    client.list_customers().next().await.unwrap();
+    client.list_subscribers(ALWAYS).next().await.unwrap();
+    for kind in [Kind::Session, Kind::Invoice, Kind::Subscription] {
+        client.window(kind, 1, 1).await.unwrap().page(ALWAYS.end, None).await.unwrap();
+    }
     client.webhook_endpoints().await.unwrap();
     client.list_events(ALWAYS, &["invoice.paid"]).next().await.unwrap();
     client.list_completed_sessions(ALWAYS).next().await.unwrap();

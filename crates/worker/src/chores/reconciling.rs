@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::Result;
 use chrono::TimeDelta;
 use oncepaid_core::{Rules, Source};
+use oncepaid_engine::budget::Urgency;
 use oncepaid_engine::reconcile::{Reconcile, Report};
 use oncepaid_store::Db;
 use oncepaid_store::reconciling::{self, Schedule};
 use oncepaid_stripe::Client;
 
 use super::alone::alone;
-use crate::budget::Urgency;
 use crate::context::Context;
 
 const LEFT_TO_WEBHOOKS: TimeDelta = TimeDelta::minutes(2);
@@ -31,7 +31,7 @@ const AMPLE_PAYMENTS: i64 = 10_000;
 
 /// Reconciles if it is time to, and no other worker is doing so.
 pub async fn reconcile_if_due(context: Arc<Context>) -> Result<()> {
-    let (db, stripe, rules) = (&context.chore_db, context.paced(Urgency::Backfill, None), &context.writer.rules);
+    let (db, stripe, rules) = (&context.chore_db, context.paced(Urgency::Backfill), &context.writer.rules);
     if due(db, rules).await?.is_some() {
         alone(&context.writer.db, "chore:reconcile", Duration::ZERO, reconcile(db, &stripe, rules)).await?;
     }

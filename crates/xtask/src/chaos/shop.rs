@@ -14,6 +14,12 @@ use tokio::{task::JoinSet, time::sleep};
 use super::spenders::Spend;
 
 pub const CATALOG: &str = "
+    payment_intents = true
+
+    [[product]]
+    metadata = { kind = 'top_up' }
+    credits_from = 'metadata.credits'
+
     [[product]]
     price = 'price_pack'
     credits = 100
@@ -81,7 +87,7 @@ pub struct Shop {
     pub users: usize,
     tick: u64,
     next_steps: BTreeMap<u64, Vec<Step>>,
-    /// Paid sessions for which no further step is planned.
+    /// Paid orders for which no further step is planned.
     finished: HashSet<String>,
     refund_requests: Receiver<String>,
     /// Orders made, plus renewals that are on their way.
@@ -175,7 +181,18 @@ impl Shop {
         };
         let checkout = Checkout::of(price).quantity(quantity).user(&order.user);
         let story = self.rng.random_range(0..100);
-        let id = self.stripe.checkout(if story < 12 { checkout.unpaid() } else { checkout }).id;
+        let top_up = [("kind", "top_up"), ("credits", &order.credits.to_string()), ("user_id", &order.user)];
+        let tagged = |tag: fn(Checkout, &str, &str) -> Checkout| {
+            top_up.iter().fold(checkout.clone(), |it, (key, value)| tag(it, key, value))
+        };
+        let id = match self.rng.random_range(0..25) {
+            _ if story < 12 => self.stripe.checkout(checkout.unpaid()).id,
+            0 => self.stripe.manual_invoice(checkout).id,
+            1 if order.credits > 0 => self.stripe.direct_payment(tagged(Checkout::metadata)).id,
+            // Its session, invoice and PaymentIntent could each be taken for an order.
+            2 => self.stripe.checkout(tagged(Checkout::payment_metadata).invoiced()).id,
+            _ => self.stripe.checkout(checkout).id,
+        };
         self.history.orders.insert(id.clone(), order);
         match story {
             0..12 => self.later(Step::ClearDebit(id)),

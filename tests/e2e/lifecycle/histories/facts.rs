@@ -26,6 +26,7 @@ pub fn observe(stripe: &Sim, id: &str) -> Facts {
     let order = match id.split_once('_') {
         Some(("cs", _)) => Some(of_session(stripe, id)),
         Some(("in", _)) => Some(of_invoice(stripe, id)),
+        Some(("pi", _)) => Some(of_intent(stripe, id)),
         _ => None,
     };
     let subscription = order.as_ref().map_or(Some(id), |order| order.subscription_id.as_deref());
@@ -56,16 +57,22 @@ fn of_session(stripe: &Sim, id: &str) -> OrderFacts {
     }
 }
 
+fn of_intent(stripe: &Sim, id: &str) -> OrderFacts {
+    let items = vec![Line { id: id.into(), quantity: 1, ..Line::default() }];
+    let buyer = buyer(&stripe.get(&format!("/v1/payment_intents/{id}")));
+    OrderFacts { id: id.into(), buyer, items, payments: vec![payment(stripe, id)], ..OrderFacts::default() }
+}
+
 fn of_invoice(stripe: &Sim, id: &str) -> OrderFacts {
     let invoice = stripe.get(&format!("/v1/invoices/{id}?expand[]=payments"));
-    let subscription = required(&invoice["parent"]["subscription_details"]["subscription"]);
+    let subscription = text(&invoice["parent"]["subscription_details"]["subscription"]);
     let intents = entries(&invoice["payments"]).map(|entry| required::<String>(&entry["payment"]["payment_intent"]));
     let notes = stripe.list(&format!("/v1/credit_notes?invoice={id}"));
     let billed = billed(stripe, &invoice);
     OrderFacts {
         id: id.into(),
         invoice_id: Some(id.into()),
-        subscription_id: Some(subscription),
+        subscription_id: subscription,
         created: number(&invoice["created"]),
         buyer: buyer(&invoice),
         items: billed.lines.clone(),
@@ -111,6 +118,7 @@ fn of_subscription(stripe: &Sim, id: &str) -> SubscriptionFacts {
         ended_at: subscription["ended_at"].as_i64(),
         latest_invoice_id: text(&subscription["latest_invoice"]),
         customer_id,
+        customer_metadata: None,
         metadata,
         items: entries(&subscription["items"]).map(item).collect(),
         origin: sessions.first().map(|session| Origin { session_id: required(&session["id"]), buyer: buyer(session) }),
@@ -222,7 +230,12 @@ pub fn subject_of(stripe: &Sim, id: &str) -> Option<String> {
         "cs" | "sub" => return Some(id.into()),
         "in" => {
             let invoice = stripe.get(&format!("/v1/invoices/{id}"));
-            let subscription: String = text(&invoice["parent"]["subscription_details"]["subscription"])?;
+            let Some(subscription) = text::<String>(&invoice["parent"]["subscription_details"]["subscription"]) else {
+                let payment = &stripe.list(&format!("/v1/invoice_payments?invoice={id}"))[0]["payment"];
+                let sessions =
+                    format!("/v1/checkout/sessions?payment_intent={}", required::<String>(&payment["payment_intent"]));
+                return first(sessions, "id").or(Some(id.into()));
+            };
             let began = invoice["billing_reason"] == "subscription_create";
             let session = began.then(|| first(format!("/v1/checkout/sessions?subscription={subscription}"), "id"));
             return session.flatten().or(Some(id.into()));
@@ -230,14 +243,15 @@ pub fn subject_of(stripe: &Sim, id: &str) -> Option<String> {
         "cn" => {
             return subject_of(stripe, &required::<String>(&stripe.get(&format!("/v1/credit_notes/{id}"))["invoice"]));
         }
+        "pi" => "payment_intents",
         "ch" => "charges",
         "re" => "refunds",
         "dp" => "disputes",
         other => panic!("no history has an event about a {other}"),
     };
-    let intent = required::<String>(&stripe.get(&format!("/v1/{collection}/{id}"))["payment_intent"]);
+    let intent = text(&stripe.get(&format!("/v1/{collection}/{id}"))["payment_intent"]).unwrap_or(id.to_owned());
     first(format!("/v1/checkout/sessions?payment_intent={intent}"), "id").or_else(|| {
         let query = format!("/v1/invoice_payments?payment[type]=payment_intent&payment[payment_intent]={intent}");
-        subject_of(stripe, &first(query, "invoice")?)
+        first(query, "invoice").map_or(Some(intent), |invoice: String| subject_of(stripe, &invoice))
     })
 }

@@ -45,7 +45,8 @@ impl History {
     }
 
     pub fn step(&mut self) {
-        let steps: [(Step, u32); 9] = [
+        let steps: [(Step, u32); 10] = [
+            (Self::pay_directly, 1),
             (Self::buy, 2),
             (Self::subscribe, 1),
             (Self::end_wait, 4),
@@ -105,9 +106,13 @@ impl History {
 
     /// Adds an order, with the amount and the outcome that Stripe gave it.
     fn record(&mut self, order: Order) -> usize {
-        let collection = if order.id.starts_with("cs_") { "checkout/sessions" } else { "invoices" };
+        let (collection, total) = match &order.id[..2] {
+            "cs" => ("checkout/sessions", "amount_total"),
+            "in" => ("invoices", "amount_due"),
+            _ => ("payment_intents", "amount"),
+        };
         let object = self.stripe.get(&format!("/v1/{collection}/{}", order.id));
-        let amount = object["amount_total"].as_i64().or(object["amount_due"].as_i64()).unwrap();
+        let amount = object[total].as_i64().unwrap();
         let index = self.model.orders.len();
         self.model.orders.push(Order { amount, ..order });
         if object["payment_status"] != "unpaid" && object["status"] != "open" {
@@ -128,7 +133,7 @@ impl History {
     fn buy(&mut self) -> Option<String> {
         let user = self.users.choose(&mut self.rng)?.clone();
         let one_time: Vec<_> = (0..self.rng.random_range(1..=2)).map(|_| self.units(&ONE_TIME)).collect();
-        let checkout = with_items(Checkout::new().user(&user), &one_time);
+        let checkout = with_items(as_top_up(Checkout::new().user(&user), &user), &one_time);
         let checkout = match self.rng.random_range(0..10) {
             0..3 => checkout.unpaid(),
             3 => checkout.free(),
@@ -140,12 +145,27 @@ impl History {
         Some(format!("buy {:?}", self.model.orders[order]))
     }
 
+    /// On a one-off invoice, or with a bare PaymentIntent.
+    fn pay_directly(&mut self) -> Option<String> {
+        let (user, units) = (self.users.choose(&mut self.rng)?.clone(), self.units(&ONE_TIME));
+        let spec = with_items(Checkout::new().user(&user), &[units]);
+        let (id, units) = match self.rng.random_bool(0.5) {
+            true => (self.stripe.manual_invoice(spec).id, units),
+            false => (self.stripe.direct_payment(spec.metadata("kind", "top_up")).id, (&ONE_TIME[0], 1)),
+        };
+        let order = self.record(Order { id, user, one_time: vec![units], ..Order::default() });
+        Some(format!("pay directly {:?}", self.model.orders[order]))
+    }
+
     fn subscribe(&mut self) -> Option<String> {
         let user = self.users.choose(&mut self.rng)?.clone();
         let family = FAMILIES.choose(&mut self.rng)?;
         let plan @ (product, quantity) = self.units(family);
         let one_time = Vec::from_iter(self.rng.random_bool(0.2).then(|| self.units(&ONE_TIME)));
-        let checkout = with_items(Checkout::subscription(product.price).quantity(quantity).user(&user), &one_time);
+        let checkout = with_items(
+            as_top_up(Checkout::subscription(product.price), &user).quantity(quantity).user(&user),
+            &one_time,
+        );
         let is_first = self.model.subscriptions.iter().all(|subscription| subscription.user != user);
         let (sale, each) = match self.rng.random_range(0..6) {
             0 if is_first => (self.stripe.checkout(checkout.trial()), product.trial_credits),
@@ -277,6 +297,11 @@ impl History {
         subscription.status = to.into();
         Some(format!("{} is {to}", subscription.id))
     }
+}
+
+/// Its PaymentIntent would be an order of its own, were it not for the session.
+fn as_top_up(checkout: Checkout, user: &str) -> Checkout {
+    checkout.payment_metadata("kind", "top_up").payment_metadata("user_id", user)
 }
 
 fn with_items(checkout: Checkout, items: &[Units]) -> Checkout {

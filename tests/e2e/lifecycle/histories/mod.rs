@@ -17,6 +17,7 @@ use history::History;
 use in_memory::{InMemory, rules};
 
 const STEPS: usize = 14;
+const TOP_UPS: &str = "payment_intents = true\n[[product]]\nmetadata = { kind = 'top_up' }\ncredits = 100\n";
 
 /// `ONCEPAID_TEST_SEED` picks other histories than the usual ones. A failure names the seed to start from.
 fn seeds(count: u64) -> std::ops::Range<u64> {
@@ -40,7 +41,7 @@ impl Shop {
 
 #[test]
 fn the_core_agrees_with_the_model() {
-    let rules = rules(CATALOG);
+    let rules = rules(&format!("{TOP_UPS}{CATALOG}"));
     for seed in seeds(2000) {
         let stripe = Sim::offline();
         stock(&stripe);
@@ -57,7 +58,7 @@ fn the_core_agrees_with_the_model() {
 
 #[tokio::test]
 async fn the_binaries_agree_with_the_model() {
-    let shop = Shop::of_two_workers("").await;
+    let shop = Shop::of_two_workers(TOP_UPS).await;
     let mut histories: Vec<_> = seeds(36).map(|seed| History::new(seed, &shop.stripe)).collect();
     for step in seeds(STEPS as u64) {
         histories.iter_mut().for_each(History::step);

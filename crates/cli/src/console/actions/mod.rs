@@ -3,6 +3,7 @@
 mod adjust;
 mod dismiss;
 mod give;
+mod owners;
 mod redeliver;
 mod replay;
 
@@ -14,8 +15,11 @@ use anyhow::Result;
 use minijinja::value::Serde;
 use minijinja::{Value, context};
 use oncepaid_operator::actions::adjust::Adjustment;
+use oncepaid_operator::actions::amend::{Amending, Merge, Revoke, Transfer};
 use oncepaid_operator::actions::dismiss::Dismissal;
+use oncepaid_operator::actions::erase::Erasure;
 use oncepaid_operator::actions::give::Gift;
+use oncepaid_operator::actions::link::Link;
 use oncepaid_operator::actions::redeliver::Redelivery;
 use oncepaid_operator::actions::replay::Replay;
 use oncepaid_operator::{Action, Refusal};
@@ -34,8 +38,10 @@ const MAX_AWAITED: usize = 1000;
 const MAX_FORM_BYTES: usize = 64 * 1024;
 const FORM_DEADLINE: Duration = Duration::from_secs(10);
 
-/// An action's presentation in the console. Its name is that of its path and its template.
+/// An action's presentation in the console. Its name is that of its path.
 trait Form: Action + 'static {
+    const TEMPLATE: &str = Self::NAME;
+
     /// From the address of the form's page, or once `is_confirmed`, from the form as it was sent.
     fn request(fields: &Fields, is_confirmed: bool) -> Result<Self::Request>;
 
@@ -68,6 +74,11 @@ pub fn routes(routes: &mut ServiceConfig) {
     add::<Dismissal>(routes);
     add::<Adjustment>(routes);
     add::<Gift>(routes);
+    add::<Link>(routes);
+    add::<Amending<Transfer>>(routes);
+    add::<Amending<Merge>>(routes);
+    add::<Amending<Revoke>>(routes);
+    add::<Erasure>(routes);
 }
 
 fn add<A: Form>(routes: &mut ServiceConfig) {
@@ -90,7 +101,7 @@ async fn form<A: Form>(visit: &Visit, problem: Option<String>) -> Answer {
             context! { plan => Serde(&prepared.plan), seal => prepared.seal, warnings, ..prepared.plan.values() }
         }
     };
-    visit.show(&format!("{}.html", A::NAME), context! { ids => visit.fields.all("id"), back, problem, ..values })
+    visit.show(&format!("{}.html", A::TEMPLATE), context! { ids => visit.fields.all("id"), back, problem, ..values })
 }
 
 async fn perform<A: Form>(mut visit: Visit, body: web::Payload) -> Answer {

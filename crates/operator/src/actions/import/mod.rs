@@ -8,9 +8,10 @@ use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Result, bail};
-use oncepaid_store::operator::import::{self, Row};
+use oncepaid_store::operator::import::{self, Part, Row};
 use oncepaid_store::{PgConnection, jobs};
 use serde::Serialize;
+use strum::VariantArray;
 
 pub use self::columns::{Column, Columns};
 pub use self::sheet::Contents;
@@ -84,40 +85,57 @@ impl Action for Import {
 
 async fn apply(connection: &mut PgConnection, sheet: &mut Sheet, advance: impl Fn(u64)) -> Result<Changes> {
     import::begin(connection).await?;
+    import::open_stage(connection).await?;
+    while let rows = sheet.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?
+        && !rows.is_empty()
+    {
+        import::stage(connection, &rows).await?;
+    }
     let mut changes = Changes::default();
-    for batch in 1_u64.. {
-        let rows = sheet.by_ref().take(BATCH).collect::<Result<Vec<_>>>()?;
-        if rows.is_empty() {
-            break;
-        }
-        apply_batch(connection, &rows, &mut changes).await?;
-        advance(rows.len() as u64);
-        if batch.is_power_of_two() && rows.len() == BATCH {
-            import::refresh_statistics(connection).await?;
+    for &part in Part::VARIANTS {
+        import::walk_staged(connection, part).await?;
+        for batch in 1_u64.. {
+            let rows = import::next_staged(connection).await?;
+            if rows.is_empty() {
+                break;
+            }
+            apply_batch(connection, part, &Vec::from_iter(&rows), &mut changes).await?;
+            advance(rows.len() as u64);
+            if batch.is_power_of_two() && rows.len() == BATCH {
+                import::refresh_statistics(connection).await?;
+            }
         }
     }
     Ok(changes)
 }
 
-async fn apply_batch(connection: &mut PgConnection, rows: &[Row], changes: &mut Changes) -> Result<()> {
-    let having = |wanted: fn(&Row) -> bool| rows.iter().filter(|row| wanted(row)).collect::<Vec<_>>();
-    let (links, balances) = (having(Row::is_link), having(|row| row.credits.is_some()));
-    let subscriptions = having(|row| row.subscription_id.is_some());
-
-    // In the order in which workers take their locks.
-    let (imported, served_here) = import::mark_orders(connection, &having(Row::is_order)).await?;
-    changes.orders += imported;
-    changes.orders_served_here += served_here;
-    let syncs = import::adopt_subscriptions(connection, &subscriptions).await?;
-    changes.subscriptions += jobs::add(connection, &syncs).await?.len() as u64;
-    changes.customer_links += import::link_customers(connection, &links).await?;
-    for amount in import::open_balances(connection, &balances).await? {
-        changes.balances += 1;
-        changes.credits = changes.credits.saturating_add(amount);
+async fn apply_batch(connection: &mut PgConnection, part: Part, rows: &[&Row], changes: &mut Changes) -> Result<()> {
+    let (mut links, mut subscriptions, mut balances) = (&[][..], &[][..], &[][..]);
+    match part {
+        Part::Orders => {
+            let (imported, served_here) = import::mark_orders(connection, rows).await?;
+            changes.orders += imported;
+            changes.orders_served_here += served_here;
+        }
+        Part::Subscriptions => {
+            let syncs = import::adopt_subscriptions(connection, rows).await?;
+            changes.subscriptions += jobs::add(connection, &syncs).await?.len() as u64;
+            subscriptions = rows;
+        }
+        Part::Links => {
+            changes.customer_links += import::link_customers(connection, rows).await?;
+            links = rows;
+        }
+        Part::Balances => {
+            let amounts = import::open_balances(connection, rows).await?;
+            changes.balances += amounts.len() as u64;
+            changes.credits = amounts.into_iter().fold(changes.credits, i64::saturating_add);
+            balances = rows;
+        }
     }
 
     // Nothing above overwrites, so a row that differs from what is now stored contradicts an earlier one.
-    if let Some(clash) = import::first_owner_clash(connection, &links, &subscriptions).await? {
+    if let Some(clash) = import::first_owner_clash(connection, links, subscriptions).await? {
         bail!(
             "row {}: {} already belongs to user {:?}, by an earlier row, import or order; correct or delete this row",
             clash.line,
@@ -125,7 +143,7 @@ async fn apply_batch(connection: &mut PgConnection, rows: &[Row], changes: &mut 
             clash.user_id
         );
     }
-    if let Some(clash) = import::first_balance_clash(connection, &balances).await? {
+    if let Some(clash) = import::first_balance_clash(connection, balances).await? {
         bail!(
             "row {}: user {:?} already has an opening balance of {}, from an earlier row or import. \
              Give each user one balance, and correct an imported one with oncepaid.adjust_credits",

@@ -153,7 +153,7 @@ async fn refuse_change_of_user(db: &mut PgConnection, ids: &[String], user: &str
     {
         if let Some(owner) = owner.as_deref().filter(|owner| *owner != user) {
             let problem = format!("{id} already belongs to {owner}, and a replay never moves grants");
-            return Err(Refusal::Invalid(format!("{problem}. `oncepaid adjust` moves credits")).into());
+            return Err(Refusal::Invalid(format!("{problem}. `oncepaid transfer` does")).into());
         }
     }
     Ok(())

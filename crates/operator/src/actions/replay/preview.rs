@@ -1,7 +1,6 @@
 //! What a replay would change, from Stripe's present state and the pipeline's own plan.
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
@@ -11,13 +10,10 @@ use oncepaid_core::{NewJob, Rules, UserId};
 use oncepaid_engine::pipeline;
 use oncepaid_stripe::Client;
 use serde::Serialize;
-use tokio::time::Instant;
 
 use super::selection::Walk;
 use crate::run::Run;
 
-/// A preview is outside the workers' budget, so it keeps well under Stripe's limit.
-const READ_EVERY: Duration = Duration::from_millis(100);
 const READS_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug, Default, Serialize)]
@@ -108,15 +104,7 @@ impl Preview {
         let mut preview = Preview { truncated: jobs.len() > limit, ..Preview::default() };
         jobs.truncate(limit);
 
-        let mut turn = Instant::now();
-        let read = |job: NewJob| {
-            let due = turn.max(Instant::now());
-            turn = due + READ_EVERY;
-            async move {
-                tokio::time::sleep_until(due).await;
-                (pipeline::preview(&run.operator.db, stripe, rules, &job).await, job.subject.id)
-            }
-        };
+        let read = async |job: NewJob| (pipeline::preview(&run.operator.db, stripe, rules, &job).await, job.subject.id);
         let mut results = stream::iter(jobs).map(read).buffered(READS_AT_ONCE);
         let mut led_to = HashSet::new();
         while let Some((result, id)) = results.next().await {
