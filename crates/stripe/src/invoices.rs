@@ -6,14 +6,13 @@ use futures_util::future::OptionFuture;
 use oncepaid_core::facts::{
     Buyer, Cause, Facts, InvoiceFacts, Line, OrderFacts, Payment, Period, Price, SubscriptionFacts,
 };
-use oncepaid_core::statuses::InvoiceStatus;
+use oncepaid_core::statuses::{InvoiceStatus, SubscriptionStatus};
 use oncepaid_core::{InvoiceId, Metadata, SubscriptionId};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use crate::customers::{self, Customer};
 use crate::payments::InvoicePayment;
-use crate::subscriptions::Subscription;
 use crate::wire::{self, Expandable, Link, id_of};
 use crate::{Client, Error, List, Result};
 
@@ -48,6 +47,25 @@ pub struct Invoice {
 #[derive(Clone, Debug, Deserialize)]
 struct InvoiceParent {
     subscription_details: Option<SubscriptionDetails>,
+}
+
+/// It stands here because it and its invoice can each be expanded within the other.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Subscription {
+    pub id: SubscriptionId,
+    pub status: SubscriptionStatus,
+    pub created: i64,
+    pub livemode: bool,
+    pub billing_cycle_anchor: Option<i64>,
+    pub cancel_at: Option<i64>,
+    pub cancel_at_period_end: Option<bool>,
+    pub ended_at: Option<i64>,
+    pub trial_start: Option<i64>,
+    pub trial_end: Option<i64>,
+    pub latest_invoice: Option<Expandable<Invoice>>,
+    pub customer: Option<Expandable<Customer>>,
+    pub metadata: Option<Metadata>,
+    pub items: List<wire::Item>,
 }
 
 #[derive(Clone, Debug, Deserialize)]

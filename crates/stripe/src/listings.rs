@@ -9,11 +9,11 @@ use oncepaid_core::facts::{OrderFacts, SubscriptionFacts};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::invoices::Subscription;
 pub use crate::list::Listed;
 use crate::payments::Sale;
 pub use crate::reversals::{Dispute, Refund, Reversal};
 use crate::sessions::Session;
-use crate::subscriptions::Subscription;
 use crate::wire::Identified;
 use crate::{Client, CreditNote, Customer, Error, Invoice, List, Result};
 

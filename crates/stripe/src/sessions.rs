@@ -7,8 +7,8 @@ use oncepaid_core::{InvoiceId, Metadata, OrderId};
 use serde::Deserialize;
 
 use crate::customers::{self, Customer};
+use crate::invoices::Subscription;
 use crate::payments::PaymentIntent;
-use crate::subscriptions::Subscription;
 use crate::wire::{Expandable, Item};
 use crate::{Client, Invoice, List, Query, Result};
 

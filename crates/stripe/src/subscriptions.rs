@@ -1,36 +1,14 @@
 //! Subscriptions, and the invoices that decide their access.
 
 use oncepaid_core::facts::{Buyer, InvoiceFacts, SubscriptionFacts};
-use oncepaid_core::statuses::SubscriptionStatus;
-use oncepaid_core::{Metadata, SubscriptionId};
-use serde::Deserialize;
 
-use crate::customers::{self, Customer};
-use crate::invoices::Prices;
+use crate::invoices::{Prices, Subscription};
 use crate::list::MAX_PAGES;
-use crate::wire::{Expandable, Item};
-use crate::{Client, Error, Invoice, List, Result};
+use crate::wire::Expandable;
+use crate::{Client, Error, Invoice, List, Result, customers};
 
 /// The last paid period is nearly always among the first few.
 const INVOICES_A_PAGE: &str = "25";
-
-#[derive(Clone, Debug, Deserialize)]
-pub(crate) struct Subscription {
-    pub id: SubscriptionId,
-    status: SubscriptionStatus,
-    pub created: i64,
-    livemode: bool,
-    billing_cycle_anchor: Option<i64>,
-    cancel_at: Option<i64>,
-    cancel_at_period_end: Option<bool>,
-    ended_at: Option<i64>,
-    trial_start: Option<i64>,
-    trial_end: Option<i64>,
-    latest_invoice: Option<Expandable<Invoice>>,
-    customer: Option<Expandable<Customer>>,
-    metadata: Option<Metadata>,
-    pub items: List<Item>,
-}
 
 impl Subscription {
     /// Without its invoices and its origin. Also gives the latest invoice, if that was expanded.

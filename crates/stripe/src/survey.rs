@@ -3,8 +3,8 @@
 use oncepaid_core::facts::{Buyer, Price};
 use serde::Deserialize;
 
+use crate::invoices::Subscription;
 use crate::sessions::{SESSIONS, Session};
-use crate::subscriptions::Subscription;
 use crate::wire::{self, Expandable};
 use crate::{Client, Error, List, Result};
 

@@ -6,11 +6,11 @@ use oncepaid_core::Kind;
 use oncepaid_core::facts::{Cause, Facts};
 use oncepaid_core::statuses::{DisputeStatus, RefundStatus};
 
+use crate::invoices::Subscription;
 use crate::list::Listed;
 use crate::payments::InvoicePayment;
 use crate::reversals::Reversal;
 use crate::sessions::{SESSIONS, Session};
-use crate::subscriptions::Subscription;
 use crate::wire::Expandable;
 use crate::{Client, Invoice, List, Result};
 

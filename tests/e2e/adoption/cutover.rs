@@ -44,8 +44,7 @@ async fn follow_the_page(place: &str) {
     stripe.take_events();
     std::fs::remove_file(shop.dir().join("oncepaid.toml")).unwrap();
     let links = if place == "own table" { "cus_ann,ann,\ncus_bob,bob,\ncus_di,di,\n" } else { "" };
-    std::fs::write(shop.dir().join("users.csv"), format!("customer_id,user_id,credits\n,ann,40\n{links}"))
-        .unwrap();
+    std::fs::write(shop.dir().join("users.csv"), format!("customer_id,user_id,credits\n,ann,40\n{links}")).unwrap();
 
     for command in commands() {
         let mut arguments: Vec<_> = command.split(' ').map(|word| if word == "TIME" { "1m" } else { word }).collect();

@@ -227,8 +227,9 @@ async fn an_unknown_one_time_item_holds_the_first_order_and_not_the_paid_plans_a
 async fn a_stale_read_of_a_subscription_cannot_bring_its_access_back() {
     let shop = Shop::open_with(System::builder().workers(2)).await;
     let sale = shop.buy(Checkout::subscription("price_pro").user("ann")).await;
-    let stale_read = shop.stripe.gate(&format!("/v1/subscriptions/{}", sale.subscription_id()));
     let renewal = shop.stripe.renew(sale.subscription_id());
+    // The subscription is read along with its invoice.
+    let stale_read = shop.stripe.gate(&format!("/v1/invoices/{}", renewal.id));
     shop.system.deliver(&renewal.events[..1]).await;
     stale_read.reached().await;
 

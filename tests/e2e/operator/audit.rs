@@ -30,7 +30,10 @@ async fn it_passes_a_busy_shop_and_finds_each_kind_of_damage() {
     system.workers.clear();
     let mut expected = Vec::new();
     for (check, damage) in [
-        ("one_grant", "update oncepaid.order_records set payment_intent_id = 'pi_same'"),
+        (
+            "one_grant",
+            "drop index oncepaid.orders_by_payment_intent; update oncepaid.order_records set payment_intent_id = 'pi_same'",
+        ),
         (
             "order_credits",
             "update oncepaid.order_records set terms = terms || '{\"credits\": 1}' where user_id = 'ann'",

@@ -86,11 +86,15 @@ fn plan_on(day: i64, facts: Facts, recorded: &Recorded) -> Changes {
     plan(&facts, &recorded, &Request::default(), &rules)
 }
 
+fn renewal(invoice: InvoiceFacts) -> OrderFacts {
+    OrderFacts { id: "in".into(), subscription_id: Some("sub".into()), invoice: Some(invoice), ..OrderFacts::default() }
+}
+
 fn order_for(lines: &[Line], trial_end: Option<i64>, recorded: &Recorded) -> Order {
     let invoice = invoice(Cause::Renewal, "paid", lines);
     let subscription =
         SubscriptionFacts { trial_end, ..subscription(whole("basic", 1, 0), std::slice::from_ref(&invoice)) };
-    let order = OrderFacts { id: "in".into(), items: lines.to_vec(), invoice: Some(invoice), ..OrderFacts::default() };
+    let order = OrderFacts { items: lines.to_vec(), ..renewal(invoice) };
     let facts = Facts { order: Some(order), subscription: Some(subscription), ..Facts::default() };
     plan_on(0, facts, recorded).order.unwrap().order
 }
@@ -178,11 +182,9 @@ fn money_that_goes_back_takes_its_share_of_the_credits() {
         let invoice = invoice(Cause::Renewal, "paid", &lines);
         let subscription = Some(subscription(lines[0].clone(), std::slice::from_ref(&invoice)));
         let order = OrderFacts {
-            id: "in".into(),
-            invoice: Some(invoice),
             payments: Vec::from_iter((charged > 0).then(|| Payment { charge: Some(charge), ..Payment::default() })),
             amount_credited: Some(credited),
-            ..OrderFacts::default()
+            ..renewal(invoice)
         };
         let changes = plan_on(0, Facts { order: Some(order), subscription, ..Facts::default() }, &Recorded::default());
         assert_eq!(changes.order.unwrap().order.credits_given(), credits, "{case}");

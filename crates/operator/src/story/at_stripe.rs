@@ -27,7 +27,10 @@ impl Story {
     /// Whether Stripe may know of a payment that we do not: we have nothing, an order is unpaid, or the query is
     /// about a buyer.
     pub fn may_be_incomplete(&self) -> bool {
-        self.is_empty() || self.query.contains('@') || self.query.starts_with("cus_") || self.unpaid().next().is_some()
+        self.orders.is_empty() && self.subscriptions.is_empty() && self.users.is_empty() && self.jobs.is_empty()
+            || self.query.contains('@')
+            || self.query.starts_with("cus_")
+            || self.unpaid().next().is_some()
     }
 
     fn unpaid(&self) -> impl Iterator<Item = &Order> {

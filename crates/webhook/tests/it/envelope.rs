@@ -25,7 +25,7 @@ fn each_type_names_its_subject() {
         ("checkout.session.async_payment_failed", Sessions, Session, Source::Webhook),
         ("checkout.session.expired", Payments, Session, Source::Webhook),
         ("invoice.payment_succeeded", Payments, Invoice, Source::Webhook),
-        ("customer.subscription.deleted", Payments, Subscription, Source::Webhook),
+        ("customer.subscription.deleted", Subscriptions, Subscription, Source::Webhook),
         ("charge.captured", Payments, Charge, Source::Reversal),
         ("charge.refund.updated", Payments, Refund, Source::Reversal),
         ("refund.failed", Payments, Refund, Source::Reversal),
@@ -33,7 +33,7 @@ fn each_type_names_its_subject() {
         ("payment_intent.succeeded", Events, PaymentIntent, Source::Webhook),
     ] {
         let job = job(event_type, json!({"id": "obj_1", "created": 5}));
-        assert_eq!(job.subject_created, (lane == Sessions).then_some(5));
+        assert_eq!(job.subject_created, Lane::LISTED.contains(&lane).then_some(5));
         assert_eq!((job.lane, job.subject, job.source), (lane, Subject::new(kind, "obj_1"), source), "{event_type}");
     }
 }
