@@ -20,6 +20,7 @@ mod deploy;
 mod effects;
 mod going_live;
 mod harness;
+mod hosting;
 mod import;
 mod ingest;
 mod lifecycle;

@@ -37,7 +37,7 @@ async fn every_variable_is_documented_and_no_other() {
 
 #[test]
 fn every_config_key_is_documented_and_no_other() {
-    let tables = ["[[product]]", "[free]", "[[hook]]", "[email]", "[reconcile]", "[retention]"];
+    let tables = ["[[product]]", "[free]", "[[hook]]", "[email]", "[alerts]", "[reconcile]", "[retention]"];
     // The error for an unknown key lists the known ones.
     let known = |table: &str| -> BTreeSet<String> {
         let error = Config::parse(&format!("{table}\nunheard_of = 1")).unwrap_err().message;

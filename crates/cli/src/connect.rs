@@ -7,9 +7,6 @@ use oncepaid_queue::Broker;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs};
 use oncepaid_store::{Db, Purpose};
 
-/// Enough for the console's pages, which run a few queries side by side.
-const MAX_CONNECTIONS: u32 = 4;
-
 /// The settings of every command that works on a migrated database.
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -38,7 +35,7 @@ impl Connect {
 
 /// A pool that has not connected yet.
 pub fn database(args: &DatabaseArgs) -> Result<Db> {
-    Ok(Db::new(&args.database_url, "oncepaid", Purpose::Operator, MAX_CONNECTIONS)?)
+    Ok(Db::new(&args.database_url, "oncepaid", Purpose::Operator, args.connections())?)
 }
 
 pub fn broker(args: &BrokerArgs) -> Result<Option<Broker>> {

@@ -55,3 +55,10 @@ pub struct CreditEntry {
     pub reason: Option<String>,
     pub created_at: DateTime<Utc>,
 }
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Spent {
+    pub spent: bool,
+    /// The user's credits now.
+    pub balance: i64,
+}

@@ -62,6 +62,9 @@ impl Lane {
         Self::Clock,
     ];
 
+    /// Those in which a job may be a buyer's new payment.
+    pub const PAYING: [Self; 4] = [Self::Buyer, Self::Sessions, Self::Invoices, Self::Payments];
+
     /// Those whose backlog can be read from one of Stripe's lists.
     pub const LISTED: [Self; 3] = [Self::Sessions, Self::Invoices, Self::Subscriptions];
 
@@ -119,6 +122,9 @@ names! {
         Event,
         /// One hook's effects about one subject, delivered in order.
         Stream,
+        /// Another version's.
+        #[serde(other)]
+        Unknown,
     }
 }
 
@@ -188,6 +194,9 @@ names! {
         Scheduled,
         /// Work that oncepaid gave itself: a recheck, a delivery, a retry under a new catalog.
         FollowUp,
+        /// Another version's.
+        #[serde(other)]
+        Unknown,
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{Code, CustomerId, Limits, Metadata, OrderId, SubscriptionId, UserId}
 
 pub const USER_CHANGED: &str = "user.changed";
 pub const SUBSCRIPTION_CHANGED: &str = "subscription.changed";
+pub const ATTENTION_CHANGED: &str = "attention.changed";
 pub const STRIPE_PREFIX: &str = "stripe:";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, IntoStaticStr, VariantNames)]
@@ -39,6 +40,17 @@ pub fn body(key: &str, notice_type: &str, at: DateTime<Utc>, data: &impl Seriali
     }
     let timestamp = at.to_rfc3339_opts(SecondsFormat::Secs, true);
     serde_json::to_string(&Body { id: key, r#type: notice_type, timestamp, data }).expect("notices have string keys")
+}
+
+/// Something has come to need a person, or no longer does.
+#[derive(Clone, Debug, Serialize)]
+pub struct AttentionData {
+    /// The same when it clears.
+    pub cause: String,
+    pub needs_attention: bool,
+    pub headline: String,
+    pub buyers: Option<i64>,
+    pub remedy: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]

@@ -5,7 +5,9 @@ use serde::Serialize;
 
 use crate::config::{Hook, OncePer, Target};
 use crate::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, Effect, REFUND_HOOK, Receipt, StripeWrite, Transport};
-use crate::notice::{self, OrderData, OrderNotice, SUBSCRIPTION_CHANGED, USER_CHANGED, UserData};
+use crate::notice::{
+    self, ATTENTION_CHANGED, AttentionData, OrderData, OrderNotice, SUBSCRIPTION_CHANGED, USER_CHANGED, UserData,
+};
 use crate::subscription::{Subscription, SubscriptionData};
 use crate::{Config, EventId, Keys, Kind, OrderChange, OrderId};
 
@@ -119,6 +121,14 @@ impl<'a> Outbox<'a> {
             let about =
                 About { subject: &subscription.id, revision, notice_type: SUBSCRIPTION_CHANGED, order_id: None };
             self.tell(hook, &about, subscription);
+        }
+    }
+
+    pub fn attention_changed(&mut self, data: &AttentionData) {
+        let revision = format!("{}:{}", data.cause, self.now.to_rfc3339());
+        let about = About { subject: "attention", revision, notice_type: ATTENTION_CHANGED, order_id: None };
+        for hook in self.config.hooks_on(ATTENTION_CHANGED) {
+            self.tell(hook, &about, data);
         }
     }
 

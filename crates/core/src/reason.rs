@@ -73,7 +73,10 @@ codes! {
         EmailRefused: "The mail server refused the email" => "If the address is wrong, run \
             `oncepaid redeliver ORDER_ID --to ADDRESS`; otherwise mend the cause and replay this job";
         EmailTemplate: "The email could not be written" => "Mend the template, restart the workers and replay this job";
-        HookMissing: "This worker's config lacks the hook" => "Put it back and replay this job, or dismiss it";
+        HookMissing: "The config lacks the hook" => "Put it back and restart a worker, or dismiss the job";
+        HookGone: "The receiver answered 410 Gone, so the hook sends nothing"
+            => "Mend the receiver or the hook's url, then run `oncepaid replay --held --reason hook_gone`";
+        UnknownJob: "This version does not know the job" => "Run the version that made it, or dismiss it";
         UnreadableEffect: "This worker cannot read the stored payload"
             => "Run the same version on every worker, then replay it";
         UnreadableEvent: "The event cannot go to a hook" => "Dismiss the job";

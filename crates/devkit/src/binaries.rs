@@ -118,6 +118,14 @@ impl Service {
         self.ready().await.unwrap_or_else(|error| panic!("{error}"));
     }
 
+    /// The most memory that the process has had resident. Not a number except on Linux.
+    pub fn peak_mib(&self) -> f64 {
+        let status = std::fs::read_to_string(format!("/proc/{}/status", self.id())).unwrap_or_default();
+        let kib =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
+        kib.unwrap_or(f64::NAN) / 1024.0
+    }
+
     /// The text of `/metrics`.
     pub async fn metrics(&self) -> String {
         let response = http_client().get(format!("{}/metrics", self.metrics_url)).send().await;

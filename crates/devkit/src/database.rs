@@ -25,6 +25,18 @@ impl Database {
         Ok(Self { name, url: url.into(), pool, server_url: server_url.to_owned() })
     }
 
+    /// A URL for a role that may do all that this one may, with only so many connections.
+    pub async fn limited_to(&self, connections: u32) -> String {
+        let (name, mut url) = (&self.name, Url::parse(&self.url).expect("it was a URL"));
+        let owner = url.username();
+        self.execute(&format!(
+            "create role {name} login password '{name}' connection limit {connections} in role {owner}"
+        ))
+        .await;
+        url.set_username(name).and(url.set_password(Some(name))).expect("it has a host");
+        url.into()
+    }
+
     /// Runs one or more statements.
     pub async fn try_execute(&self, sql: &str) -> sqlx::Result<()> {
         sqlx::raw_sql(AssertSqlSafe(sql)).execute(&self.pool).await.map(drop)
@@ -69,6 +81,7 @@ impl Database {
 impl Drop for Database {
     fn drop(&mut self) {
         clean_up(run_on(&self.server_url, format!("drop database {} with (force)", self.name)));
+        clean_up(run_on(&self.server_url, format!("drop role if exists {}", self.name)));
     }
 }
 

@@ -3,6 +3,7 @@
 pub mod budget;
 pub mod effects;
 pub mod lease;
+mod memory;
 pub mod pipeline;
 pub mod reconcile;
 pub mod settings;

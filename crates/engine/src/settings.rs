@@ -49,20 +49,33 @@ impl StripeArgs {
 
 #[derive(Clone, Debug, clap::Args)]
 pub struct ConfigArgs {
-    /// The file with the catalog and the hooks
-    #[arg(long, env = "ONCEPAID_CONFIG", default_value = "oncepaid.toml")]
-    pub config: PathBuf,
+    /// The file with the catalog and the hooks [default: oncepaid.toml]
+    #[arg(long, env = "ONCEPAID_CONFIG")]
+    config: Option<PathBuf>,
+    /// The config itself, for hosts without files
+    #[arg(long, env = "ONCEPAID_CONFIG_TEXT", conflicts_with = "config")]
+    config_text: Option<String>,
 }
 
 impl ConfigArgs {
+    pub fn path(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new("oncepaid.toml"))
+    }
+
+    /// Where the config comes from, for an error.
+    pub fn place(&self) -> String {
+        if self.config_text.is_some() { "ONCEPAID_CONFIG_TEXT".into() } else { self.path().display().to_string() }
+    }
+
     pub fn load(&self) -> Result<Config> {
-        let place = self.config.display();
-        let text = std::fs::read_to_string(&self.config).map_err(|error| match error.kind() {
+        let place = self.place();
+        let text = self.config_text.clone().map_or_else(|| std::fs::read_to_string(self.path()), Ok);
+        let text = text.map_err(|error| match error.kind() {
             std::io::ErrorKind::InvalidData => anyhow!("{place} is not UTF-8 text. Save it as UTF-8"),
             _ => anyhow!("cannot read {place}: {error}. Run `oncepaid init` to write one, or set ONCEPAID_CONFIG"),
         })?;
         let mut config = Config::parse(&text).map_err(|error| anyhow!("{place}: {error}"))?;
-        let folder = self.config.parent().unwrap_or(Path::new(""));
+        let folder = self.path().parent().unwrap_or(Path::new(""));
         for email in config.email.iter_mut() {
             for template in [&mut email.text_template, &mut email.html_template].into_iter().flatten() {
                 *template = folder.join(&template);

@@ -1,22 +1,26 @@
-//! The start-up check, and the load balancer's checks. Readiness needs Postgres, and not the broker.
+//! The start-up check, and the checks of a load balancer and an uptime monitor.
+//! Readiness needs Postgres, and not the broker.
 
 use std::{
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::Duration,
+    time::{Duration, Instant},
 };
 
-use actix_web::web;
-use oncepaid_service::settings::DatabaseArgs;
-use oncepaid_store::{Db, Purpose};
-use tokio::sync::SetOnce;
+use actix_web::{HttpResponse, http::header, web};
+use oncepaid_store::{Db, verdict::Verdict};
+use tokio::runtime::Handle;
+use tokio::sync::{Mutex, SetOnce};
 use tokio_util::sync::CancellationToken;
 
 use crate::problem::Problem;
 
-const PING_INTERVAL: Duration = Duration::from_millis(500);
+const PING_INTERVAL: Duration = Duration::from_secs(2);
+const PING_INTERVAL_WHILE_AWAY: Duration = Duration::from_millis(500);
+/// Anyone may ask for the status, so Postgres is asked no more often than this.
+const STATUS_KEPT_FOR: Duration = Duration::from_secs(2);
 const PING_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Set once the database has passed the start-up check. Nothing may use it before.
@@ -24,14 +28,34 @@ pub type Checked = Arc<SetOnce<()>>;
 
 pub struct Health {
     db: Db,
+    status_db: Db,
+    /// Whether payments were moving, and when.
+    status: Mutex<Option<(bool, Instant)>>,
+    main_runtime: Handle,
     pub checked: Checked,
     pub ready: Arc<AtomicBool>,
 }
 
 impl Health {
-    pub fn new(database: &DatabaseArgs) -> oncepaid_store::Result<Self> {
-        let db = Db::new(&database.database_url, "oncepaid-ingest health", Purpose::Service, 1)?;
-        Ok(Self { db: db.within(PING_DEADLINE), checked: Checked::default(), ready: Arc::default() })
+    /// `db` is the webhooks' own, so that readiness is true to them.
+    pub fn new(db: &Db, status_db: &Db) -> Self {
+        Self {
+            db: db.within(PING_DEADLINE),
+            status_db: status_db.for_chores(),
+            status: Mutex::default(),
+            main_runtime: Handle::current(),
+            checked: Checked::default(),
+            ready: Arc::default(),
+        }
+    }
+
+    async fn is_moving(self: Arc<Self>) -> bool {
+        let mut status = self.status.lock().await;
+        if status.is_none_or(|(_, at)| at.elapsed() > STATUS_KEPT_FOR) {
+            let verdict = self.status_db.run(Verdict::read).await;
+            *status = Some((verdict.is_ok_and(|verdict| !verdict.is_stalled()), Instant::now()));
+        }
+        status.is_some_and(|(is_moving, _)| is_moving)
     }
 
     /// Keeps `ready` true to the database until shutdown. It fails only if a person must mend the set-up.
@@ -46,6 +70,7 @@ impl Health {
         let _ = self.checked.set(());
         loop {
             let ping = self.db.ping().await;
+            let pause = if ping.is_ok() { PING_INTERVAL } else { PING_INTERVAL_WHILE_AWAY };
             match (self.ready.swap(ping.is_ok(), Ordering::Relaxed), ping) {
                 (false, Ok(())) => tracing::info!("ready"),
                 (true, Err(error)) => {
@@ -53,7 +78,7 @@ impl Health {
                 }
                 _ => {}
             }
-            tokio::time::sleep(PING_INTERVAL).await;
+            tokio::time::sleep(pause).await;
         }
     }
 }
@@ -62,9 +87,19 @@ pub fn routes(routes: &mut web::ServiceConfig, health: web::Data<Health>) {
     routes.app_data(health);
     routes.service(web::resource("/healthz").to(async || "ok\n"));
     routes.service(web::resource("/readyz").to(readiness));
+    routes.service(web::resource("/statusz").to(status));
 }
 
 /// Answers from memory, so that checks from outside cannot load Postgres.
 async fn readiness(health: web::Data<Health>) -> Result<&'static str, Problem> {
     health.ready.load(Ordering::Relaxed).then_some("ready\n").ok_or_else(Problem::database_unavailable)
+}
+
+/// It says no more than this, since anyone may ask.
+async fn status(health: web::Data<Health>) -> HttpResponse {
+    let is_moving = health.ready.load(Ordering::Relaxed)
+        && health.main_runtime.spawn(health.clone().into_inner().is_moving()).await.unwrap_or(false);
+    let (mut response, text) =
+        if is_moving { (HttpResponse::Ok(), "ok\n") } else { (HttpResponse::ServiceUnavailable(), "not ok\n") };
+    response.insert_header((header::CACHE_CONTROL, "no-store")).body(text)
 }

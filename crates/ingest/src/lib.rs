@@ -6,6 +6,7 @@ mod health;
 mod metrics;
 mod problem;
 mod recorder;
+mod refusals;
 mod settings;
 mod webhook;
 
@@ -15,10 +16,12 @@ use actix_web::{App, HttpServer, web};
 use anyhow::{Context, Result};
 use oncepaid_queue::{Broker, Publisher};
 use oncepaid_service::Host;
+use oncepaid_service::settings::{BrokerArgs, DatabaseArgs};
+use oncepaid_store::{Db, Purpose};
 use prometheus_client::registry::Registry;
 
 pub use crate::settings::Settings;
-use crate::{api::Api, health::Health, metrics::Metrics, recorder::Recorder, webhook::Intake};
+use crate::{api::Api, health::Health, metrics::Metrics, recorder::Recorder, refusals::Refusals, webhook::Intake};
 
 /// More threads than this would only wait for Postgres.
 const MAX_HTTP_THREADS: usize = 4;
@@ -29,22 +32,40 @@ const KEEP_ALIVE: Duration = Duration::from_secs(75);
 /// Longer than any handler may take.
 const DRAIN_SECONDS: u64 = 15;
 
+#[derive(clap::Args)]
+pub struct Standalone {
+    #[command(flatten)]
+    settings: Settings,
+    #[command(flatten)]
+    database: DatabaseArgs,
+    #[command(flatten)]
+    broker: BrokerArgs,
+}
+
+pub async fn standalone(Standalone { settings, database, broker }: Standalone, host: Host) -> Result<()> {
+    let db = Db::new(&database.database_url, "oncepaid-ingest", Purpose::Service, database.connections())?;
+    let broker = broker.amqp_url.as_ref().map(|url| Broker::new(url, &broker.queue_prefix)).transpose()?;
+    run(settings, db, Publisher::spawn(broker), host).await
+}
+
 /// HTTP has threads of its own. The caller's owns every connection to Postgres and RabbitMQ, so they outlive the drain.
-pub async fn run(settings: Settings, host: Host) -> Result<()> {
+pub async fn run(settings: Settings, db: Db, publisher: Publisher, host: Host) -> Result<()> {
     let shutdown = host.shutdown;
     let (secrets, token) = (settings.webhook_secrets()?, settings.api_token()?);
-    let broker = settings.broker.amqp_url.as_ref().map(|url| Broker::new(url, &settings.broker.queue_prefix));
-    let publisher = Publisher::spawn(broker.transpose()?);
 
     let mut registry = Registry::with_prefix("oncepaid");
     let metrics = Metrics::register(&mut registry);
-    let health = Health::new(&settings.database)?;
-    oncepaid_service::metrics::serve(&host.metrics, registry, health.ready.clone())?;
+    // Webhooks always find a connection.
+    let others_db = db.all_but_one();
+    let health = Health::new(&db, &others_db);
+    host.metrics.add(registry, health.ready.clone());
 
-    let (recorder, writing) = Recorder::start(&settings, publisher.clone(), health.checked.clone())?;
-    let intake = web::Data::new(Intake::new(secrets, recorder, metrics.clone()));
-    let api = token.map(|token| Api::new(&settings, &token, publisher, health.checked.clone(), metrics));
-    let api = api.transpose()?.map(web::Data::new);
+    let checked = &health.checked;
+    let (recorder, writing) = Recorder::start(&settings, &db, publisher.clone(), checked.clone());
+    let refusals = Refusals::start(others_db.clone(), checked.clone());
+    let intake = web::Data::new(Intake::new(secrets, recorder, refusals, metrics.clone()));
+    let api = token.map(|token| Api::new(&settings, &token, &others_db, publisher, checked.clone(), metrics));
+    let api = api.map(web::Data::new);
     let api_is_on = api.is_some();
     let health = web::Data::new(health);
 
@@ -60,7 +81,7 @@ pub async fn run(settings: Settings, host: Host) -> Result<()> {
     };
     // One core is left for this thread, which compresses and writes.
     let threads = (std::thread::available_parallelism().map_or(1, usize::from) - 1).clamp(1, MAX_HTTP_THREADS);
-    let address = settings.listen.trim();
+    let address = settings.address();
     let server = HttpServer::new(app)
         .workers(threads)
         .max_connections(MAX_CONNECTIONS / threads)
@@ -68,7 +89,7 @@ pub async fn run(settings: Settings, host: Host) -> Result<()> {
         .tcp_nodelay(true)
         .shutdown_signal(shutdown.clone().cancelled_owned())
         .shutdown_timeout(DRAIN_SECONDS)
-        .bind(address)
+        .bind(&address)
         .with_context(|| format!("cannot listen on {address}; set ONCEPAID_LISTEN to a free host:port"))?;
     tracing::info!(address = %server.addrs()[0], api = api_is_on, "listening");
 

@@ -6,7 +6,7 @@ use oncepaid_core::Lane;
 use oncepaid_queue::Publisher;
 use oncepaid_service::{Throttle, crash};
 use oncepaid_store::{
-    Db, Purpose,
+    Db,
     events::{self, NewEvent, Recorded},
 };
 use tokio::{
@@ -38,17 +38,12 @@ pub struct Recorder {
 
 impl Recorder {
     /// The task writes on the calling runtime, and fails only by a panic.
-    pub fn start(
-        settings: &Settings,
-        publisher: Publisher,
-        checked: Checked,
-    ) -> oncepaid_store::Result<(Self, JoinHandle<()>)> {
-        let db = Db::new(&settings.database.database_url, "oncepaid-ingest", Purpose::Service, WRITERS as u32)?;
+    pub fn start(settings: &Settings, db: &Db, publisher: Publisher, checked: Checked) -> (Self, JoinHandle<()>) {
         let writer = Writer { db: db.within(DEADLINE), publisher, failure_log: Throttle::default() };
         let (queue, waiting) = mpsc::channel(settings.max_waiting_events.get().into());
         let crowded = Arc::new(Notify::new());
         let writing = tokio::spawn(write_batches(Arc::new(writer), waiting, crowded.clone(), checked));
-        Ok((Self { queue, crowded }, writing))
+        (Self { queue, crowded }, writing)
     }
 
     /// Succeeds only after the commit. Dropping the future cannot leave an event without its job.
@@ -130,10 +125,8 @@ impl Writer {
     fn announce(&self, events: &[NewEvent], outcomes: &[Recorded]) {
         let mut jobs: HashMap<&Lane, Vec<i64>> = HashMap::new();
         for (event, outcome) in events.iter().zip(outcomes) {
-            if let Recorded::New { job_id } = outcome
-                && event.job.delay_secs == 0.0
-            {
-                jobs.entry(&event.job.lane).or_default().push(*job_id);
+            if let Recorded::New { job_id } = outcome {
+                jobs.entry(&event.job.lane).or_default().extend((event.job.delay_secs == 0.0).then_some(*job_id));
             }
         }
         for (lane, job_ids) in jobs {

@@ -2,17 +2,25 @@
 
 use std::num::{NonZeroU16, NonZeroU32};
 
+use actix_web::http::header::HeaderName;
 use anyhow::{Result, ensure};
-use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, describe_key, secret, split_secrets};
+use oncepaid_service::settings::{describe_key, secret, split_secrets};
 use secrecy::{ExposeSecret, SecretString};
 
 const MIN_TOKEN_CHARS: usize = 16;
 
-#[derive(clap::Args)]
+#[derive(Debug, clap::Args)]
+#[group(id = "ingest")]
 pub struct Settings {
-    /// The address to serve on
-    #[arg(long, env = "ONCEPAID_LISTEN", default_value = "127.0.0.1:8080")]
-    pub listen: String,
+    /// The address to serve on [default: 127.0.0.1:8080]
+    #[arg(long, env = "ONCEPAID_LISTEN")]
+    listen: Option<String>,
+    /// Serve on every interface at this port, unless there is an address
+    #[arg(long, env = "PORT")]
+    port: Option<u16>,
+    /// The header in which your host's proxy gives the client's address
+    #[arg(long, env = "ONCEPAID_CLIENT_IP_HEADER", default_value = "x-forwarded-for")]
+    pub client_ip_header: HeaderName,
     /// The endpoint's signing secret (whsec_…), or several, separated by commas
     #[arg(long, env = "STRIPE_WEBHOOK_SECRET", value_parser = secret)]
     stripe_webhook_secret: SecretString,
@@ -25,13 +33,17 @@ pub struct Settings {
     /// How many licence keys a client without the token may validate in a minute
     #[arg(long, env = "ONCEPAID_LICENSE_CHECKS_PER_MINUTE", default_value = "60")]
     pub license_checks_per_minute: NonZeroU32,
-    #[command(flatten)]
-    pub database: DatabaseArgs,
-    #[command(flatten)]
-    pub broker: BrokerArgs,
 }
 
 impl Settings {
+    pub fn address(&self) -> String {
+        match (&self.listen, self.port) {
+            (Some(address), _) => address.trim().to_owned(),
+            (None, Some(port)) => format!("0.0.0.0:{port}"),
+            (None, None) => "127.0.0.1:8080".to_owned(),
+        }
+    }
+
     pub fn webhook_secrets(&self) -> Result<Vec<SecretString>> {
         const REMEDY: &str = "Copy the signing secret (whsec_…) from the endpoint's page in Stripe's Dashboard, or \
                               from `stripe listen --print-secret`";

@@ -13,6 +13,7 @@ use crate::{
     metrics::{Metrics, Outcome},
     problem::{self, Problem},
     recorder::Recorder,
+    refusals::Refusals,
 };
 
 const MAX_BODY_BYTES: usize = 4 * 1024 * 1024;
@@ -21,6 +22,7 @@ pub struct Intake {
     secrets: Vec<SecretString>,
     bodies: body::Reader,
     recorder: Recorder,
+    refusals: Refusals,
     metrics: Metrics,
     /// One for each reason, so that a flood of unsigned requests cannot hide a wrong secret.
     refusal_logs: Mutex<HashMap<&'static str, Throttle>>,
@@ -51,8 +53,15 @@ async fn receive(intake: web::Data<Intake>, request: HttpRequest, payload: web::
 }
 
 impl Intake {
-    pub fn new(secrets: Vec<SecretString>, recorder: Recorder, metrics: Metrics) -> Self {
-        Self { secrets, bodies: body::Reader::new(MAX_BODY_BYTES), recorder, metrics, refusal_logs: Mutex::default() }
+    pub fn new(secrets: Vec<SecretString>, recorder: Recorder, refusals: Refusals, metrics: Metrics) -> Self {
+        Self {
+            secrets,
+            bodies: body::Reader::new(MAX_BODY_BYTES),
+            recorder,
+            refusals,
+            metrics,
+            refusal_logs: Mutex::default(),
+        }
     }
 
     async fn store(&self, request: &HttpRequest, payload: web::Payload, started: Instant) -> Result<Recorded, Problem> {
@@ -60,7 +69,8 @@ impl Intake {
         let header = request.headers().get("stripe-signature").map(|value| value.as_bytes());
         let signature = Signature::parse(header, chrono::Utc::now().timestamp())?;
         let body::Body { bytes, share } = self.bodies.read(payload).await?;
-        signature.verify(&bytes, &self.secrets)?;
+        signature.verify(&bytes, &self.secrets).inspect_err(|_| self.refusals.refused(&bytes))?;
+        self.refusals.accepted();
 
         let envelope =
             Envelope::parse(&bytes).map_err(|error| Problem::bad_request("not_an_event", error.to_string()))?;

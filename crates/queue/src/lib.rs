@@ -9,7 +9,7 @@ mod message;
 mod publisher;
 
 pub use broker::Broker;
-pub use publisher::Publisher;
+pub use publisher::{Offer, Publisher};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 

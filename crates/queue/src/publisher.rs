@@ -18,7 +18,7 @@ const BUSY_JOBS: usize = 8;
 const PAUSE_A_JOB: Duration = Duration::from_micros(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
-type Offer = (Lane, Vec<i64>);
+pub type Offer = (Lane, Vec<i64>);
 
 #[derive(Clone)]
 pub struct Publisher {
@@ -36,9 +36,15 @@ impl Publisher {
         Self { offers }
     }
 
+    /// For a worker in the same process. It also hears of offers without jobs, which stand for some that are due later.
+    pub fn local() -> (Self, mpsc::Receiver<Offer>) {
+        let (sender, receiver) = mpsc::channel(MAX_WAITING_OFFERS);
+        (Self { offers: Some(sender) }, receiver)
+    }
+
     /// Announces committed jobs, if that can be done without waiting. The sweep finds the rest.
     pub fn offer(&self, lane: Lane, jobs: Vec<i64>) {
-        if let Some(offers) = self.offers.as_ref().filter(|_| !jobs.is_empty()) {
+        if let Some(offers) = &self.offers {
             let _ = offers.try_send((lane, jobs));
         }
     }
@@ -51,7 +57,7 @@ async fn run(broker: Broker, mut offers: mpsc::Receiver<Offer>) {
     let mut waiting = Vec::new();
     while offers.recv_many(&mut waiting, MAX_WAITING_OFFERS).await > 0 {
         let mut by_lane: HashMap<Lane, Vec<i64>> = HashMap::new();
-        for (lane, jobs) in waiting.drain(..) {
+        for (lane, jobs) in waiting.drain(..).filter(|(_, jobs)| !jobs.is_empty()) {
             by_lane.entry(lane).or_default().extend(jobs);
         }
         // A blocked connection cannot even be closed, so replacing it would pile connections up.

@@ -18,9 +18,18 @@ use tokio_util::sync::CancellationToken;
 pub use crate::throttle::Throttle;
 
 /// What a process gives each service that it runs.
+#[derive(Clone)]
 pub struct Host {
-    pub metrics: metrics::MetricsArgs,
+    pub metrics: metrics::Exporter,
     pub shutdown: CancellationToken,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct HostArgs {
+    #[command(flatten)]
+    metrics: metrics::MetricsArgs,
+    #[command(flatten)]
+    log: logging::LogArgs,
 }
 
 #[derive(Parser)]
@@ -28,12 +37,9 @@ struct CommandLine<Own: Args> {
     #[command(flatten)]
     own: Own,
     #[command(flatten)]
-    metrics: metrics::MetricsArgs,
-    #[command(flatten)]
-    log: logging::LogArgs,
+    host: HostArgs,
 }
 
-/// A service's `main`. Its runtime has one thread: a service mostly waits, and waking a second costs more than it saves.
 pub fn main<Own: Args>(
     name: &'static str,
     about: &'static str,
@@ -43,13 +49,25 @@ pub fn main<Own: Args>(
         let command = CommandLine::<Own>::command().name(name).about(about).version(env!("CARGO_PKG_VERSION"));
         command.after_help("Each flag is also a variable, and variables are also read from ./.env.")
     };
-    let served = parse(command).and_then(|CommandLine { own, metrics, log }| {
-        logging::init(&log, name)?;
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        runtime.block_on(async { serve(own, Host { metrics, shutdown: shutdown::on_signal() }).await })
-    });
-    traces::stop();
+    let served =
+        parse(command).and_then(|CommandLine { own, host }| host.run(name, async |host| serve(own, host).await));
     served.inspect_err(|error| eprintln!("error: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+impl HostArgs {
+    pub fn run(&self, name: &'static str, serve: impl AsyncFnOnce(Host) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        logging::init(&self.log, name)?;
+        let served = on_this_thread(async {
+            serve(Host { metrics: metrics::Exporter::start(&self.metrics)?, shutdown: shutdown::on_signal() }).await
+        });
+        traces::stop();
+        served
+    }
+}
+
+/// A service has one thread: it mostly waits, and waking a second costs more than it saves.
+pub fn on_this_thread(service: impl Future<Output = anyhow::Result<()>>) -> anyhow::Result<()> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(service)
 }
 
 /// Reads `.env` from the current folder, chooses the TLS provider and parses the command line. Call it first in `main`.

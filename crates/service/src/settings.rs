@@ -10,6 +10,16 @@ pub struct DatabaseArgs {
     /// Postgres 15 or later: postgres://user:password@host:5432/database
     #[arg(long, env = "DATABASE_URL", value_parser = secret)]
     pub database_url: SecretString,
+    /// The most connections to Postgres that this process opens [default: 3, and 6 for `oncepaid serve`]
+    #[arg(long, env = "ONCEPAID_DB_CONNECTIONS", value_parser = clap::value_parser!(u16).range(2..))]
+    pub db_connections: Option<u16>,
+}
+
+impl DatabaseArgs {
+    /// By default two ingests, two workers and a command fit in 15, which is what Supabase's pooler allows.
+    pub fn connections(&self) -> usize {
+        self.db_connections.unwrap_or(3).into()
+    }
 }
 
 #[derive(Clone, Debug, clap::Args)]

@@ -1,12 +1,14 @@
 //! A user's account, through the public views and functions: the app API and the operator add no rule of their own.
 
 use chrono::{DateTime, Utc};
-use oncepaid_core::account::{CreditEntry, UserGrants};
+use oncepaid_core::account::{CreditEntry, Spent, UserGrants};
 use oncepaid_core::facts::Gift;
 use oncepaid_core::{Lane, OrderId};
 use sqlx::PgConnection;
+use sqlx::types::Json;
 
 use crate::Result;
+use crate::rows::column;
 
 /// One statement, so that the version belongs to what is returned with it.
 pub async fn user(connection: &mut PgConnection, id: &str) -> Result<UserGrants> {
@@ -59,18 +61,31 @@ pub struct Movement {
     pub reason: Option<String>,
 }
 
-/// Gives whether the credits are spent, now or earlier under the same key, and the balance.
-pub async fn spend(connection: &mut PgConnection, spend: &Movement, hold_secs: Option<f64>) -> Result<(bool, i64)> {
-    let spending = sqlx::query!(
-        r#"select spent as "spent!", balance as "balance!"
-           from oncepaid.spend_credits($1, $2, $3, $4, make_interval(secs => $5))"#,
-        spend.user_id,
-        spend.amount,
-        spend.key,
-        spend.reason,
-        hold_secs,
+#[derive(Clone, Debug)]
+pub struct Spend {
+    pub movement: Movement,
+    pub hold_secs: Option<f64>,
+}
+
+/// Makes the spends in turn, in one commit. Unless it `waits`, it passes by a user whom another transaction has locked,
+/// and gives none for that spend.
+pub async fn spend(connection: &mut PgConnection, spends: &[Spend], waits: bool) -> Result<Vec<Option<Spent>>> {
+    let spending = sqlx::query_scalar!(
+        r#"select case when $6 or who = any(array(select id from oncepaid.users where id = any($1) for no key update skip locked))
+                         or (select true from oncepaid.users where id = who) is null
+                       then to_json(oncepaid.spend_credits(who, amount, key, reason, make_interval(secs => hold)))
+                  end as "spent: Json<Spent>"
+           from unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::float8[])
+               with ordinality as wanted(who, amount, key, reason, hold, place)
+           order by place"#,
+        column(spends, |it| it.movement.user_id.as_str()) as _,
+        &column(spends, |it| it.movement.amount),
+        column(spends, |it| it.movement.key.as_str()) as _,
+        column(spends, |it| it.movement.reason.as_deref()) as _,
+        column(spends, |it| it.hold_secs) as _,
+        waits,
     );
-    Ok(spending.fetch_one(connection).await.map(|row| (row.spent, row.balance))?)
+    Ok(spending.fetch_all(connection).await?.into_iter().map(|spent| spent.map(|json| json.0)).collect())
 }
 
 /// Gives the new balance, as does the next.

@@ -1,16 +1,20 @@
 //! Connections to Postgres, each use of which has a deadline.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use deadpool::Runtime;
-use deadpool::managed::{Pool, PoolError, QueueMode};
+use deadpool::managed::{Object, Pool, PoolError, QueueMode};
 use secrecy::{ExposeSecret, SecretString};
 use sqlx::postgres::PgConnectOptions;
 use sqlx::{ConnectOptions, Connection, PgConnection};
+use tokio::sync::Semaphore;
 
 use crate::pool::{self, Connector, Loan};
-use crate::{Error, Result, pooler};
+use crate::{Error, Result, address, pooler};
 
+const IDLE_FOR: Duration = Duration::from_secs(30);
+const PAUSE_WHILE_FULL: Duration = Duration::from_millis(10);
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A 2xx promises a flushed commit, and the locking here assumes read committed, whatever the server's defaults.
@@ -30,7 +34,13 @@ const SERVICE_SESSION: &str = "
     set enable_material = off; set plan_cache_mode = force_generic_plan;
     set statement_timeout = '10s'; set lock_timeout = '5s';
     set idle_in_transaction_session_timeout = '6s';
-    set tcp_user_timeout = '6s';";
+    set tcp_user_timeout = '6s'; set oncepaid.announces_jobs = 'on';";
+
+/// For a service's reports and bulk changes. Their plans are not kept, since the same connection serves keyed work next.
+const CHORE_SESSION: &str = "
+    reset enable_seqscan; reset enable_bitmapscan; reset enable_hashjoin; reset enable_mergejoin; reset enable_material;
+    set plan_cache_mode = force_custom_plan; set statement_timeout = '30s'; reset oncepaid.announces_jobs;";
+const CHORE_DEADLINE: Duration = Duration::from_secs(32);
 
 /// Gives the seller's own SQL the settings that it expects, until the transaction ends.
 pub(crate) const ORDINARY_SETTINGS: &str = "
@@ -47,35 +57,35 @@ pub enum Purpose {
     Operator,
 }
 
+/// A process has one pool. Each kind of work gets a handle to it, with its own deadline and share.
 #[derive(Clone)]
 pub struct Db {
     pool: Pool<Connector>,
     deadline: Duration,
+    /// The narrowest first.
+    shares: Vec<Arc<Semaphore>>,
+    /// Session settings for the time of each use.
+    settings: Option<&'static str>,
 }
 
 impl Db {
     /// Makes a pool without connecting. `name` appears in `pg_stat_activity`.
-    pub fn new(url: &SecretString, name: &str, purpose: Purpose, max_connections: u32) -> Result<Self> {
-        let url = url.expose_secret();
-        let options = Some(url)
-            .filter(|url| url.starts_with("postgres://") || url.starts_with("postgresql://"))
-            .and_then(|url| url.parse::<PgConnectOptions>().ok())
-            .ok_or_else(|| {
-                Error::Setup(
-                    "DATABASE_URL is not a Postgres URL. Write postgres://user:password@host:5432/database, \
-                     and percent-encode any of @ : / ? # % in the password"
-                        .into(),
-                )
-            })?;
+    pub fn new(url: &SecretString, name: &str, purpose: Purpose, max_connections: usize) -> Result<Self> {
+        let options = address::parse(url.expose_secret())?;
         let options = options.application_name(name).extra_float_digits(None).disable_statement_logging();
         let (session_settings, deadline): (&[&str], _) = match purpose {
             Purpose::Service => (&[EVERY_SESSION, SERVICE_SESSION], Duration::from_secs(8)),
             Purpose::Operator => (&[EVERY_SESSION], Duration::from_hours(1)),
         };
-        let pool = Pool::builder(Connector { options, session_settings }).max_size(max_connections as usize);
-        // The connections in steady use stay fresh, and need no ping.
+        let pool = Pool::builder(Connector::new(options, session_settings)).max_size(max_connections);
+        // The connections in steady use stay fresh, and need no ping. The others grow idle, and are given back.
         let pool = pool.queue_mode(QueueMode::Lifo).runtime(Runtime::Tokio1).create_timeout(Some(CONNECT_TIMEOUT));
-        Ok(Self { pool: pool.build().expect("it has a runtime for its timeout"), deadline })
+        let pool = pool.build().expect("it has a runtime for its timeout");
+        Ok(Self { pool, deadline, shares: Vec::new(), settings: None })
+    }
+
+    pub fn max_connections(&self) -> usize {
+        self.pool.status().max_size
     }
 
     /// The same pool, with another deadline for [`Db::run`].
@@ -83,25 +93,70 @@ impl Db {
         Self { deadline, ..self.clone() }
     }
 
+    /// A handle that, with its clones, uses at most this many of this one's connections. The wait for a turn comes
+    /// before the deadline starts.
+    pub fn share(&self, connections: usize) -> Self {
+        let mut narrower = self.clone();
+        narrower.shares.insert(0, Arc::new(Semaphore::new(connections)));
+        narrower
+    }
+
+    /// For what the seller's own transactions and functions can hold up. It always leaves a connection for the rest.
+    pub fn all_but_one(&self) -> Self {
+        self.share(self.max_connections() - 1)
+    }
+
+    pub fn for_chores(&self) -> Self {
+        Self { settings: Some(CHORE_SESSION), ..self.share(1).within(CHORE_DEADLINE) }
+    }
+
+    /// Its work soon fails if a row is locked: see [`Error::is_locked_out`].
+    pub fn impatient(&self) -> Self {
+        Self { settings: Some("set lock_timeout = '20ms'"), ..self.clone() }
+    }
+
     /// Runs `work` on a pooled connection. If the deadline passes, a commit's outcome is unknown.
     pub async fn run<T, E: From<Error>>(
         &self,
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
     ) -> Result<T, E> {
+        let mut turns = Vec::new();
+        for share in &self.shares {
+            turns.push(share.acquire().await);
+        }
         let attempt = async {
             let mut loan = Loan(None);
-            let connection = loan.0.insert(self.pool.get().await.map_err(|error| match error {
-                PoolError::Backend(error) => Error::Sql(error),
-                _ => Error::Deadline(CONNECT_TIMEOUT),
-            })?);
+            let connection = loan.0.insert(self.borrow().await?);
+            if let Some(settings) = self.settings {
+                pool::set(connection, settings).await?;
+            }
             let outcome = work(connection).await;
-            // The ping also sends the rollback that a failure has left waiting.
-            if outcome.is_ok() || pool::answers(connection).await {
+            // The question also sends the rollback that a failure has left waiting.
+            if (outcome.is_ok() || pool::can_write(connection).await)
+                && (self.settings.is_none() || pool::set(connection, SERVICE_SESSION).await.is_ok())
+            {
                 loan.0 = None;
             }
             outcome
         };
         tokio::time::timeout(self.deadline, attempt).await.map_err(|_| Error::Deadline(self.deadline))?
+    }
+
+    async fn borrow(&self) -> Result<Object<Connector>> {
+        loop {
+            match self.pool.get().await {
+                Ok(connection) => {
+                    self.pool.retain(|_, metrics| metrics.last_used() < IDLE_FOR);
+                    return Ok(connection);
+                }
+                // Those that we already have will have to do.
+                Err(PoolError::Backend(error)) if error.is_full() && self.pool.status().size > 0 => {
+                    tokio::time::sleep(PAUSE_WHILE_FULL).await
+                }
+                Err(PoolError::Backend(error)) => return Err(error),
+                Err(_) => return Err(Error::Deadline(CONNECT_TIMEOUT)),
+            }
+        }
     }
 
     /// Runs `work` in a transaction, which commits if it succeeds.
@@ -129,23 +184,28 @@ impl Db {
 
     /// A connection outside the pool, whose failure keeps its cause.
     pub(crate) async fn dedicated(&self) -> Result<PgConnection> {
-        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.pool.manager().options.connect());
+        let connecting = tokio::time::timeout(CONNECT_TIMEOUT, self.options().connect());
         connecting.await.map_err(|_| Error::Deadline(CONNECT_TIMEOUT))?.map_err(|error| match Error::from(error) {
             away if away.is_unreachable() => away,
-            refused => {
-                Error::Setup(format!("{refused}. Check the user, password, database and sslmode in DATABASE_URL"))
-            }
+            refused => Error::Setup(format!(
+                "{refused}. Check the user, password, database, sslmode and sslrootcert in DATABASE_URL"
+            )),
         })
     }
 
     /// A dedicated connection that is known not to pass through a transaction-mode pooler.
     pub(crate) async fn session(&self) -> Result<PgConnection> {
         let mut first = self.dedicated().await?;
-        pooler::refuse_transaction_mode(&mut first, self.dedicated().await?).await?;
+        pooler::refuse_transaction_mode(&mut first, self.dedicated().await?, self.options().get_host()).await?;
         Ok(first)
     }
 
+    pub(crate) fn options(&self) -> &PgConnectOptions {
+        &self.pool.manager().options
+    }
+
+    /// Succeeds if Postgres answers, and takes writes.
     pub async fn ping(&self) -> Result<()> {
-        self.run(async |connection| Ok(connection.ping().await?)).await
+        self.run(pool::require_writes).await
     }
 }

@@ -13,8 +13,11 @@ pub const MAX_DETAIL_BYTES: usize = 1024;
 pub struct Pending {
     pub id: i64,
     pub key: String,
-    pub payload: String,
+    /// None if it is too large to be read along with others: see [`payload`].
+    pub payload: Option<String>,
     pub generation: i32,
+    /// Another of the hook's deliveries is held for a 410.
+    pub receiver_is_gone: bool,
 }
 
 /// What came of one send.
@@ -51,10 +54,14 @@ pub async fn pending(
     limit: i64,
 ) -> Result<Vec<Option<Vec<Pending>>>> {
     let rows = sqlx::query!(
-        r#"select place as "place!", e.id as "id?", e.key as "key?", e.payload as "payload?", e.generation as "generation?"
+        r#"select place as "place!", e.id as "id?", e.key as "key?", e.payload as "payload?", e.generation as "generation?",
+                  (select true from oncepaid.jobs
+                   where lane = 'effect:' || e.hook collate "C" and run_at is null and reason_code = 'hook_gone'
+                     and subject <> wanted.stream limit 1) is true as "receiver_is_gone!"
            from unnest($1::text[], $2::bigint[]) with ordinality as wanted(stream, token, place)
            left join lateral (
-               select id, key, payload, generation from oncepaid.effects
+               select id, hook, key, case when octet_length(payload) <= 16384 then payload end as payload, generation
+               from oncepaid.effects
                where stream = wanted.stream and state = 'pending' order by id limit $3
            ) e on true
            where (select token = wanted.token and expires_at > now() from oncepaid.claims where subject = wanted.stream)
@@ -68,11 +75,17 @@ pub async fn pending(
     let mut pending: Vec<Option<Vec<Pending>>> = vec![None; streams.len()];
     for row in rows {
         let effects = pending[row.place as usize - 1].get_or_insert_default();
-        if let (Some(id), Some(key), Some(payload), Some(generation)) = (row.id, row.key, row.payload, row.generation) {
-            effects.push(Pending { id, key, payload, generation });
+        if let (Some(id), Some(key), Some(generation)) = (row.id, row.key, row.generation) {
+            effects.push(Pending { id, key, payload: row.payload, generation, receiver_is_gone: row.receiver_is_gone });
         }
     }
     Ok(pending)
+}
+
+pub async fn payload(connection: &mut PgConnection, effect_id: i64) -> Result<String> {
+    Ok(sqlx::query_scalar!("select payload from oncepaid.effects where id = $1", effect_id)
+        .fetch_one(connection)
+        .await?)
 }
 
 /// Records each answer unless another worker has taken its stream, and tells whether its lease still runs.

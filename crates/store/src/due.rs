@@ -4,6 +4,18 @@ use sqlx::PgConnection;
 
 use crate::Result;
 
+/// Seconds until the two functions below have something to do, if they ever will.
+pub async fn next_in_secs(connection: &mut PgConnection) -> Result<Option<f64>> {
+    let next = sqlx::query_scalar!(
+        "select date_part('epoch', least(
+                    (select min(review_at) from oncepaid.subscription_records), (select min(due_at) from oncepaid.gifts),
+                    (select min(due_at) from oncepaid.users),
+                    (select now from oncepaid.installation where only_row and free_plan_up_to is not null)) - now)
+         from oncepaid.clock"
+    );
+    Ok(next.fetch_one(connection).await?)
+}
+
 /// Subscriptions with a month that begins or access that ends, and gifts that end. Gives how many.
 pub async fn queue_ends(connection: &mut PgConnection) -> Result<u64> {
     let queued = sqlx::query!(

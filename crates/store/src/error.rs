@@ -12,6 +12,10 @@ pub enum Error {
     Sql(sqlx::Error),
     #[error("Postgres did not answer within {0:?}")]
     Deadline(Duration),
+    #[error("Postgres is read-only, as in a failover or with a full disk")]
+    ReadOnly,
+    #[error("Postgres has no connection to spare; lower ONCEPAID_DB_CONNECTIONS, or run fewer processes")]
+    Full,
     /// A row changed between planning and writing. Planning again resolves it.
     #[error("the order was changed by an operator during the sync")]
     Conflict,
@@ -63,15 +67,28 @@ impl Error {
         self.refusal().is_some_and(|(code, _)| code == state)
     }
 
+    /// Whether another transaction kept a row for longer than the statement may wait.
+    pub fn is_locked_out(&self) -> bool {
+        self.has_sqlstate("55P03")
+    }
+
+    /// Supabase's pooler says so with an internal error.
+    pub(crate) fn is_full(&self) -> bool {
+        let says_full = |text: &str| text.contains("EMAXCONN") || text.to_lowercase().contains("max client");
+        matches!(self, Self::Full)
+            || self.refusal().is_some_and(|(code, text)| code == "53300" || code == "XX000" && says_full(text))
+    }
+
     /// Whether the server is away, starting or full, so that waiting may help.
     pub fn is_unreachable(&self) -> bool {
         match self {
-            Self::Deadline(_) | Self::Sql(sqlx::Error::Protocol(_)) => true,
+            Self::Deadline(_) | Self::ReadOnly | Self::Sql(sqlx::Error::Protocol(_)) => true,
+            _ if self.is_full() => true,
             // rustls reports a refused certificate as invalid data.
             Self::Sql(sqlx::Error::Io(error)) => error.kind() != std::io::ErrorKind::InvalidData,
-            _ => {
-                self.refusal().is_some_and(|(code, _)| ["08", "53", "57P"].iter().any(|class| code.starts_with(class)))
-            }
+            _ => self
+                .refusal()
+                .is_some_and(|(code, _)| ["08", "25006", "53", "57P"].iter().any(|class| code.starts_with(class))),
         }
     }
 }

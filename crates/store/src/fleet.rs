@@ -1,6 +1,5 @@
 //! Which workers are alive, and whose config the fleet plans by.
 
-use oncepaid_core::Lane;
 use oncepaid_core::config::Free;
 use oncepaid_core::mode::Served;
 use sqlx::PgConnection;
@@ -13,6 +12,7 @@ pub struct Member {
     pub name: String,
     pub version: &'static str,
     pub config_digest: String,
+    pub lanes: Vec<String>,
     /// What the SQL functions need to know of its config.
     pub giftable: Vec<String>,
     pub free_plan: Option<Free>,
@@ -51,7 +51,7 @@ pub async fn heartbeat(connection: &mut PgConnection, worker: &Member) -> Result
 }
 
 /// Makes the worker's config the fleet's, unless that has changed since it was `seen`. Jobs that were held for the
-/// wrong key run again, and a new free plan starts on its way to every user.
+/// wrong key, version or hooks run again, and a new free plan starts on its way to every user.
 pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fleet) -> Result<bool> {
     let taken = sqlx::query_scalar!(
         r#"with changed as (
@@ -62,7 +62,8 @@ pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fl
                returning 1
            ), woken as (
                update oncepaid.jobs set run_at = now()
-               where lane = any($5) and run_at is null and reason_code in ('live_event', 'not_found')
+               where lane = any($5) and run_at is null
+                 and reason_code in ('live_event', 'not_found', 'hook_missing', 'unknown_job')
                  and exists(select from changed)
            )
            select exists(select from changed) as "taken!""#,
@@ -70,7 +71,7 @@ pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fl
         seen.plans_by,
         seen.served.test,
         seen.served.live,
-        &Lane::FIXED.map(String::from),
+        &worker.lanes,
         &worker.giftable,
         worker.free_plan.as_ref().map(crate::rows::json),
     );

@@ -9,7 +9,7 @@ use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
 use crate::db::CONNECT_TIMEOUT;
-use crate::{Db, Error, Result};
+use crate::{Db, Error, Result, pool};
 
 #[derive(Clone, Debug)]
 pub struct Installation {
@@ -47,6 +47,7 @@ pub async fn pending_migrations(db: &Db) -> Result<usize> {
 pub async fn migrate(db: &Db, cutover: Option<DateTime<Utc>>) -> Result<Installation> {
     // Its own session, because a failed migration keeps its advisory lock until the session ends.
     let mut connection = db.session().await?;
+    pool::require_writes(&mut connection).await?;
     migrator().run(&mut connection).await.map_err(|error| Error::Setup(format!("migration failed: {error}")))?;
     sqlx::query!(
         "insert into oncepaid.installation (cutover, secret)
@@ -57,6 +58,7 @@ pub async fn migrate(db: &Db, cutover: Option<DateTime<Utc>>) -> Result<Installa
     .execute(&mut connection)
     .await?;
     let installation = verify(&mut connection).await?;
+    close_functions(&mut connection).await?;
     connection.close().await?;
     Ok(installation)
 }
@@ -74,22 +76,56 @@ impl Db {
         tokio::time::timeout(limit, checking).await.map_err(|_| Error::Deadline(limit))?
     }
 
-    /// Repeats [`Db::check`] for as long as the database is unreachable.
+    /// A service's start-up: waits for a database that passes [`Db::check`].
     pub async fn wait_until_ready(&self) -> Result<Installation> {
-        let mut tries: u32 = 0;
-        loop {
-            match self.check().await {
-                Err(error) if error.is_unreachable() => {
-                    if tries.is_multiple_of(20) {
-                        tracing::warn!(%error, "waiting for Postgres; check DATABASE_URL if this lasts");
-                    }
-                    tries += 1;
-                    tokio::time::sleep(Duration::from_millis(500)).await;
+        until_reachable(|| async {
+            let installation = self.check().await?;
+            self.run(close_functions).await?;
+            Ok(installation)
+        })
+        .await
+    }
+}
+
+/// Repeats `attempt` for as long as the database is unreachable.
+pub async fn until_reachable<T, Attempt: Future<Output = Result<T>>>(attempt: impl Fn() -> Attempt) -> Result<T> {
+    let mut tries: u32 = 0;
+    loop {
+        match attempt().await {
+            Err(error) if error.is_unreachable() => {
+                if tries.is_multiple_of(20) {
+                    tracing::warn!(%error, "waiting for Postgres; check DATABASE_URL if this lasts");
                 }
-                outcome => return outcome,
+                tries += 1;
+                tokio::time::sleep(Duration::from_millis(500)).await;
             }
+            outcome => return outcome,
         }
     }
+}
+
+/// A restore with `--no-acl` lets every role call our functions again, which take any user's ID.
+async fn close_functions(connection: &mut PgConnection) -> Result<()> {
+    let open = "select exists(select from pg_proc where pronamespace = 'oncepaid'::regnamespace
+                              and has_function_privilege('public', oid, 'execute'))";
+    if !sqlx::query_scalar::<_, bool>(open).fetch_one(&mut *connection).await? {
+        return Ok(());
+    }
+    // One at a time, since services start together.
+    let closing = "select pg_advisory_xact_lock(hashtext('oncepaid.privileges'));
+                   revoke execute on all routines in schema oncepaid from public";
+    let closed = pool::set(connection, closing).await;
+    if sqlx::query_scalar::<_, bool>(open).fetch_one(connection).await? {
+        return Err(closed.err().filter(Error::is_unreachable).unwrap_or(Error::Setup(
+            "every role may call oncepaid's functions, as after a restore with --no-acl. As their owner, run: \
+             revoke execute on all routines in schema oncepaid from public"
+                .into(),
+        )));
+    }
+    tracing::warn!(
+        "oncepaid's functions were open to PUBLIC, and are closed now; grant your app's role those it calls"
+    );
+    Ok(())
 }
 
 async fn verify(connection: &mut PgConnection) -> Result<Installation> {

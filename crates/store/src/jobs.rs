@@ -16,18 +16,53 @@ pub async fn add(connection: &mut PgConnection, jobs: &[NewJob]) -> Result<Vec<i
     Ok(added.fetch_one(connection).await?)
 }
 
-/// The lanes among `lanes` in which a job could be taken now.
-pub async fn lanes_with_work(connection: &mut PgConnection, lanes: &[String]) -> Result<Vec<String>> {
-    Ok(sqlx::query_scalar!(
-        r#"select wanted as "lane!" from unnest($1::text[]) wanted
-           where (select true from oncepaid.jobs job
-                  where lane = wanted collate "C" and run_at <= now()
-                    and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
-                  order by run_at limit 1)"#,
+pub struct Outlook {
+    pub lane: String,
+    /// Whether a job could be taken now.
+    pub has_work: bool,
+    /// Until the first is due, claimed or not.
+    pub due_in_secs: f64,
+}
+
+/// Of those among `lanes` that have a job which is not held.
+pub async fn outlook(connection: &mut PgConnection, lanes: &[String]) -> Result<Vec<Outlook>> {
+    Ok(sqlx::query_as!(
+        Outlook,
+        r#"select wanted as "lane!", date_part('epoch', first.run_at - now()) as "due_in_secs!",
+                  (select true from oncepaid.jobs job
+                   where lane = wanted collate "C" and run_at <= now()
+                     and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
+                   order by run_at limit 1) is true as "has_work!"
+           from unnest($1::text[]) wanted,
+                lateral (select run_at from oncepaid.jobs where lane = wanted collate "C" and run_at is not null
+                         order by run_at limit 1) first"#,
         lanes,
     )
     .fetch_all(connection)
     .await?)
+}
+
+/// Holds the deliveries of hooks that have no lane among `lanes`, if the fleet plans by `digest`. Another version's
+/// lane is given up: its jobs join the backfill.
+pub async fn hold_strays(connection: &mut PgConnection, lanes: &[String], digest: &str, reason: &Reason) -> Result<()> {
+    execute!(
+        connection,
+        "with recursive used(name) as (
+             select min(lane) from oncepaid.jobs
+             union all select (select min(lane) from oncepaid.jobs where lane > name) from used where name is not null
+         )
+         update oncepaid.jobs
+         set lane = case when kind = 'stream' then lane else 'backfill' end, subject_created = null,
+             run_at = case when kind <> 'stream' then run_at end,
+             reason_code = case when kind = 'stream' then $3 else reason_code end,
+             reason = case when kind = 'stream' then $4 else reason end
+         where lane = any(array(select name from used where name <> all($1))) and (run_at is not null or kind <> 'stream')
+           and $2 = (select plans_by from oncepaid.installation)",
+        lanes,
+        digest,
+        <&str>::from(reason.code),
+        reason.text,
+    )
 }
 
 /// Makes other callers wait until the transaction ends, so that each gets a stretch of time to list by itself.

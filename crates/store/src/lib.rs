@@ -4,6 +4,8 @@
 mod rows;
 
 pub mod accounts;
+mod address;
+pub mod alerts;
 pub mod amendments;
 pub mod api;
 pub mod budget;
@@ -27,6 +29,8 @@ mod pooler;
 pub mod pruning;
 pub mod reconciling;
 pub mod subscriptions;
+pub mod verdict;
+pub mod wakeups;
 pub mod wallets;
 pub mod writing;
 

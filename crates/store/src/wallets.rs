@@ -1,6 +1,7 @@
 //! Users' balances and access, read and locked for a batch at a time. [`crate::writing`] writes them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use oncepaid_core::wallet::{Lot, Origin, Wallet};
 use oncepaid_core::{UserId, Wallets};
@@ -42,7 +43,10 @@ pub async fn read(
 }
 
 /// Locks the users' rows, making any that are missing, so that what is read next stays true.
-pub async fn lock(transaction: &mut PgConnection, user_ids: &BTreeSet<&str>) -> Result<()> {
+pub async fn lock(transaction: &mut PgConnection, user_ids: &BTreeSet<&str>, patience: Option<Duration>) -> Result<()> {
+    if let Some(patience) = patience {
+        crate::pool::set(transaction, &format!("set local lock_timeout = {}", patience.as_millis())).await?;
+    }
     // In one order, so that two batches cannot deadlock. `where false` locks a row without rewriting it.
     execute!(
         transaction,

@@ -31,12 +31,13 @@ pub struct Membership {
 }
 
 impl Membership {
-    pub fn new(rules: &Rules, key_is_live: bool) -> Self {
+    pub fn new(rules: &Rules, key_is_live: bool, lanes: Vec<String>) -> Self {
         let member = Member {
             id: rand::random(),
             name: format!("{}:{}", std::env::var("HOSTNAME").as_deref().unwrap_or("pid"), std::process::id()),
             version: env!("CARGO_PKG_VERSION"),
             config_digest: rules.digest.clone(),
+            lanes,
             giftable: rules.config.giftable().map(|product| product.name().to_owned()).collect(),
             free_plan: rules.config.free.clone(),
         };

@@ -6,7 +6,7 @@ use chrono::Utc;
 use oncepaid_core::Lane;
 use oncepaid_core::progress::TroubleState;
 use oncepaid_store::Db;
-use oncepaid_store::operator::overview;
+use oncepaid_store::verdict::Verdict;
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::Gauge;
@@ -23,6 +23,7 @@ pub struct Metrics {
     backlog: Family<Labels<1>, Gauge>,
     backlog_age: Family<Labels<1>, Gauge>,
     attention: Family<Labels<1>, Gauge>,
+    causes: Family<Labels<1>, Gauge>,
 }
 
 impl Metrics {
@@ -34,14 +35,16 @@ impl Metrics {
             backlog: Family::default(),
             backlog_age: Family::default(),
             attention: Family::default(),
+            causes: Family::default(),
         };
-        let Self { jobs, stripe_calls, grant_delay, backlog, backlog_age, attention } = metrics.clone();
+        let Self { jobs, stripe_calls, grant_delay, backlog, backlog_age, attention, causes } = metrics.clone();
         registry.register("oncepaid_jobs", "Jobs that this worker ended or put back", jobs);
         registry.register("oncepaid_stripe_calls", "Requests to Stripe; status 0 is no answer", stripe_calls);
         registry.register("oncepaid_grant_delay_seconds", "From Stripe's event to the grant", grant_delay);
         registry.register("oncepaid_backlog_jobs", "Due jobs in the whole fleet", backlog);
         registry.register("oncepaid_backlog_age_seconds", "How long the oldest due job has waited", backlog_age);
         registry.register("oncepaid_attention", "Things that need a person, in the whole fleet", attention);
+        registry.register("oncepaid_causes", "What `oncepaid status --check` fails for", causes);
         metrics
     }
 
@@ -59,12 +62,16 @@ impl Metrics {
     }
 
     /// Reads the fleet-wide gauges from Postgres.
-    pub async fn refresh(&self, db: &Db, lanes: &[Lane]) -> oncepaid_store::Result<()> {
-        let backlogs = db.run(overview::backlogs).await?;
-        let troubles = db.run(overview::troubles).await?;
+    pub async fn refresh(&self, db: &Db, lanes: Vec<String>) -> oncepaid_store::Result<()> {
+        let verdict = db.run(Verdict::read).await?;
+        self.causes.clear();
+        for cause in verdict.causes() {
+            self.causes.get_or_create(&[("cause", cause.key)]).set(1);
+        }
+        let Verdict { lanes: backlogs, troubles, .. } = verdict;
         self.backlog.clear();
         self.backlog_age.clear();
-        let idle = lanes.iter().map(|lane| (lane.to_string(), 0, None));
+        let idle = lanes.into_iter().map(|lane| (lane, 0, None));
         for (lane, due, since) in
             idle.chain(backlogs.into_iter().map(|it| (it.lane.to_string(), it.due, it.oldest_due_at)))
         {

@@ -43,7 +43,7 @@ impl Witness for Context {
                     tracing::error!(subject, event_id, suppressed, reason = reason.text, "jobs are waiting");
                 }
             }
-            Step::End(Outcome::Retry(reason) | Outcome::Held(reason)) => {
+            Step::End(Outcome::Retry(reason) | Outcome::RetryAfter(_, reason) | Outcome::Held(reason)) => {
                 tracing::warn!(
                     subject,
                     event_id,

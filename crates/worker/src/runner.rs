@@ -18,7 +18,7 @@ use oncepaid_store::jobs;
 use oncepaid_stripe::Client;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 
 use crate::context::Context;
 
@@ -140,7 +140,7 @@ async fn work(
     stripe: Client,
     mut permits: OwnedSemaphorePermit,
 ) {
-    let mut running = JoinSet::new();
+    let (mut running, mut finishing) = (JoinSet::new(), JoinSet::new());
     for unit in units {
         let (context, lease, stripe) =
             (context.clone(), lease.clone(), stripe.as_account(unit.request.account.as_ref()));
@@ -152,9 +152,15 @@ async fn work(
     while let Some(first) = running.join_next().await {
         let ready: Vec<_> =
             std::iter::once(first).chain(std::iter::from_fn(|| running.try_join_next())).flatten().collect();
-        let _freed_once_written = permits.split(ready.len());
-        pipeline::finish(&context.writer, lease, ready, &**context).await;
+        let (context, lease, slots) = (context.clone(), lease.clone(), permits.split(ready.len()));
+        finishing.spawn(async move {
+            pipeline::finish(&context.writer, &lease, ready, &*context).await;
+            drop(slots);
+        });
+        // Meanwhile more get ready, to be written together.
+        let _ = timeout(pipeline::BRIEF, finishing.join_next()).await;
     }
+    while finishing.join_next().await.is_some() {}
 }
 
 async fn step(context: &Context, lease: &Lease, unit: &Unit, stripe: Client) -> Step {

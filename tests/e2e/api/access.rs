@@ -59,7 +59,7 @@ async fn stuck_licence_checks_and_app_calls_hold_up_nothing_above_them() {
     assert_eq!(send(spend.json(&json!({"amount": 1}))).await.0, 402);
 
     calls.extend((0..20).map(|_| tokio::spawn(send(system.api(Method::GET, "/v1/users/u_1")))));
-    system.db.until_blocked(5).await;
+    system.db.until_blocked(2).await;
     system.buy(Checkout::of("price_pack")).await;
     assert!(calls.iter().all(|call| !call.is_finished()), "the webhook was answered while they were stuck");
     drop(locks);

@@ -105,10 +105,23 @@ async fn a_refused_login_is_waited_out_without_hammering_the_server() {
     }
     until("all are waiting", async || system.db.count(&format!("oncepaid.jobs where {waiting}")).await == 11).await;
     assert!(mail.logins().len() < 5, "{:?}", mail.logins());
+    let status = system.cli(&["status", "--check"]).await.expect_code(3).stdout;
+    assert!(status.contains("11 deliveries retrying (smtp_login_refused)"), "{status}");
 
     mail.demand_password("hunter2");
     until("the emails resume", async || mail.messages().len() == 11).await;
     assert!(!system.logs().contains("hunter2"));
+}
+
+#[tokio::test]
+async fn a_550_for_a_quota_is_retried_under_headers_that_providers_keep() {
+    let mail = MailServer::start(Security::Plaintext).await;
+    let system = shop(&mail.url("")).start().await;
+    sell(&system, "limited@example.com").await;
+    let headers = &mail.message_to("limited@example.com").await["headers"];
+    assert_eq!(headers["x-pm-keepid"], "true");
+    assert!(part(headers, "message-id").contains(part(headers, "resend-idempotency-key")));
+    assert_eq!(system.db.count("oncepaid.effect_answers where status = 550").await, 1);
 }
 
 #[tokio::test]

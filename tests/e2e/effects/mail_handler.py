@@ -1,6 +1,7 @@
 """An aiosmtpd handler that prints each login and message as a line of JSON, parsed by Python's own mail library.
 
-The file `password` holds the password that it demands, if any. It refuses unknown@ for good, and greylisted@ once.
+The file `password` holds the password that it demands, if any. It refuses unknown@ for good, and greylisted@ and
+limited@ once.
 """
 
 import base64
@@ -16,6 +17,7 @@ def report(**fields):
 
 class Handler:
     greylisted = False
+    limited = False
 
     async def handle_AUTH(self, server, session, envelope, args):
         _, user, password = base64.b64decode(args[1]).decode().split("\0")
@@ -31,6 +33,9 @@ class Handler:
         if address.startswith("greylisted@") and not self.greylisted:
             self.greylisted = True
             return "451 4.7.1 Try again later"
+        if address.startswith("limited@") and not self.limited:
+            self.limited = True
+            return "550 You have reached your daily email sending quota."
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
@@ -41,6 +46,6 @@ class Handler:
             encrypted=server.transport.get_extra_info("ssl_object") is not None,
             headers={name.lower(): str(value) for name, value in message.items()},
             text=message.get_body(["plain"]).get_content(),
-            html=message.get_body(["html"]).get_content(),
+            html=message.get_body(["html", "plain"]).get_content(),
         )
         return "250 Queued"

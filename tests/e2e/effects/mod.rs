@@ -2,7 +2,7 @@
 
 mod email;
 mod http;
-mod mail_server;
+pub mod mail_server;
 mod recipes;
 mod stripe_writes;
 mod supabase;

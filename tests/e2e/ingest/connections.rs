@@ -77,6 +77,18 @@ async fn postgres_is_reached_over_tls_and_its_certificate_is_checked() {
     let encrypted = "select distinct ssl from pg_stat_ssl join pg_stat_activity using (pid)
                      where application_name like 'oncepaid-ingest%'";
     assert_eq!(system.db.column(encrypted).await, [true]);
+
+    let (file, base) = (certificate.file("server.crt").display().to_string(), untrusting.split('?').next().unwrap());
+    let pem = std::fs::read_to_string(&file).unwrap();
+    for (query, variable, code) in [
+        ("sslmode=no-verify", ("PGSSLROOTCERT", ""), 0),
+        ("sslmode=verify-ca", ("PGSSLROOTCERT", &*pem), 0),
+        ("sslrootcert=system", ("SSL_CERT_FILE", &*file), 0),
+        ("sslrootcert=system", ("SSL_CERT_FILE", ""), 1),
+    ] {
+        let url = format!("{base}?{query}");
+        system.run(oncepaid_devkit::CLI, &["status"], &[("DATABASE_URL", &url), variable], "").await.expect_code(code);
+    }
 }
 
 // Elsewhere the system's trust store cannot be replaced through a variable.

@@ -46,7 +46,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
 
 async fn trace(database_url: Option<SecretString>, event_id: &str) -> Result<Vec<Finding>> {
     let Some(database_url) = database_url else { bail!("DATABASE_URL is not set") };
-    let db = connect::database(&DatabaseArgs { database_url })?;
+    let db = connect::database(&DatabaseArgs { database_url, db_connections: None })?;
     db.check().await?;
     EndpointCheck::follow(&db, event_id).await
 }

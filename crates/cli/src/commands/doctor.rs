@@ -13,6 +13,12 @@ use crate::terminal::Output;
 /// None is required: a missing setting is one more finding.
 #[derive(Debug, clap::Args)]
 pub struct Args {
+    /// Also send a test message to [alerts]
+    #[arg(long)]
+    test_alert: bool,
+    /// Also log in to the mail server
+    #[arg(long)]
+    mail_login: bool,
     /// Postgres 15 or later
     #[arg(long, env = "DATABASE_URL", value_parser = secret)]
     database_url: Option<SecretString>,
@@ -32,7 +38,8 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let database_url = args.database_url.context("DATABASE_URL is not set");
     let doctor = Doctor {
         config: args.planning.config.load(),
-        db: database_url.and_then(|database_url| connect::database(&DatabaseArgs { database_url })),
+        db: database_url
+            .and_then(|database_url| connect::database(&DatabaseArgs { database_url, db_connections: None })),
         broker: connect::broker(&args.broker),
         stripe: args.planning.stripe.client(),
         stripe_api_base: args.planning.stripe.stripe_api_base,
@@ -40,7 +47,13 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         smtp_url: args.smtp_url,
     };
     let spinner = output.spinner("Examining");
-    let findings = doctor.examine().await;
+    let mut findings = doctor.examine().await;
+    if args.mail_login {
+        findings.push(doctor.log_in_to_mail().await);
+    }
+    if args.test_alert {
+        findings.extend(doctor.send_test_alert().await);
+    }
     drop(spinner);
     output.findings(&findings)
 }

@@ -23,6 +23,7 @@ mod orders;
 mod reconcile;
 mod redeliver;
 mod replay;
+mod serve;
 mod show;
 mod status;
 
@@ -36,6 +37,8 @@ use crate::terminal::Output;
 pub enum Command {
     /// Write a commented oncepaid.toml and .env, keeping any that exist
     Init(init::Args),
+    /// Migrate, take Stripe's webhooks and fulfil them, all in this process
+    Serve(serve::Args),
     /// Create or update the `oncepaid` schema in Postgres
     Migrate(migrate::Args),
     /// End every grant from a test payment, so that this database can serve live ones
@@ -92,6 +95,7 @@ impl Command {
     pub async fn run(self, output: Output) -> Result<Verdict> {
         match self {
             Self::Init(args) => init::run(args, output).await,
+            Self::Serve(args) => tokio::task::spawn_blocking(|| serve::run(args)).await?,
             Self::Migrate(args) => migrate::run(args, output).await,
             Self::GoLive(args) => go_live::run(args, output).await,
             Self::Reconcile(args) => reconcile::run(args, output).await,

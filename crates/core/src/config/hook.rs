@@ -7,11 +7,13 @@ use strum::VariantNames;
 use url::Url;
 
 use crate::effect::RESERVED_HOOKS;
-use crate::notice::{OrderNotice, STRIPE_PREFIX, SUBSCRIPTION_CHANGED, USER_CHANGED};
+use crate::notice::{ATTENTION_CHANGED, OrderNotice, STRIPE_PREFIX, SUBSCRIPTION_CHANGED, USER_CHANGED};
 
 /// A SQL hook holds its users' rows, and must end well within a worker's database deadline.
 const SQL_TIMEOUT: Limit = Limit { default: Duration::from_secs(3), most: Duration::from_secs(30) };
 const HTTP_TIMEOUT: Limit = Limit { default: Duration::from_secs(30), most: Duration::from_mins(15) };
+
+const OTHER_NOTICES: [&str; 3] = [USER_CHANGED, SUBSCRIPTION_CHANGED, ATTENTION_CHANGED];
 
 struct Limit {
     default: Duration,
@@ -57,12 +59,12 @@ struct HookTable {
     once_per: OncePer,
 }
 
-fn is_name(text: &str, also: &str) -> bool {
+pub(super) fn is_name(text: &str, also: &str) -> bool {
     (1..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_alphanumeric() || also.contains(c))
 }
 
 fn is_notice_type(text: &str) -> bool {
-    [USER_CHANGED, SUBSCRIPTION_CHANGED].contains(&text)
+    OTHER_NOTICES.contains(&text)
         || OrderNotice::VARIANTS.contains(&text)
         || text.strip_prefix(STRIPE_PREFIX).is_some_and(|event| !event.is_empty() && !event.contains(['*', ' ']))
 }
@@ -81,10 +83,8 @@ impl TryFrom<HookTable> for Hook {
             return Err(fault("`on` is empty; list the types that it wants, such as \"order.fulfilled\""));
         }
         if let Some(unknown) = on.iter().find(|wanted| !is_notice_type(wanted)) {
-            let known = OrderNotice::VARIANTS.join(", ");
-            return Err(fault(&format!(
-                "unknown type {unknown:?}; use {known}, {USER_CHANGED}, {SUBSCRIPTION_CHANGED} or stripe:<event type>"
-            )));
+            let known = [OrderNotice::VARIANTS, &OTHER_NOTICES].concat().join(", ");
+            return Err(fault(&format!("unknown type {unknown:?}; use {known} or stripe:<event type>")));
         }
         let (target, limit) = match (sql, url, secret_env) {
             (Some(function), None, None) => (Target::Sql { function }, SQL_TIMEOUT),

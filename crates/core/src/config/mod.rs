@@ -51,6 +51,7 @@ pub struct Config {
     #[serde(rename = "hook")]
     pub hooks: Vec<Hook>,
     pub email: Option<Email>,
+    pub alerts: Alerts,
     pub reconcile: Reconcile,
     pub retention: Retention,
 }
@@ -69,6 +70,7 @@ impl Default for Config {
             free: None,
             hooks: Vec::new(),
             email: None,
+            alerts: Alerts::default(),
             reconcile: Reconcile::default(),
             retention: Retention::default(),
         }
@@ -101,6 +103,14 @@ pub struct Email {
     /// Relative to the config file.
     pub text_template: Option<PathBuf>,
     pub html_template: Option<PathBuf>,
+}
+
+/// Who is told when something needs a person.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Alerts {
+    pub email: Option<String>,
+    pub url_env: Option<String>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -163,6 +173,9 @@ impl Config {
         if let Some(free) = &self.free {
             catalog::check_access(&free.entitlements, &free.limits).map_err(|problem| format!("[free]: {problem}"))?;
         }
+        if self.alerts.url_env.as_ref().is_some_and(|name| !hook::is_name(name, "_")) {
+            return Err("[alerts] url_env is the name of a variable that holds the URL, not the URL".into());
+        }
         if self.grace > LONGEST_GRACE {
             return Err("grace must be at most \"366d\"".into());
         }
@@ -194,7 +207,8 @@ impl Config {
 
     /// Whether serving an order would give the buyer nothing and tell nobody, as under the config that `init` writes.
     pub fn is_empty(&self) -> bool {
-        self.products.is_empty() && self.hooks.is_empty()
+        let only_alerts = |hook: &Hook| hook.on.iter().all(|wanted| wanted == crate::notice::ATTENTION_CHANGED);
+        self.products.is_empty() && self.hooks.iter().all(only_alerts)
     }
 
     pub fn hooks_on<'a>(&'a self, notice_type: &'a str) -> impl Iterator<Item = &'a Hook> {

@@ -90,15 +90,30 @@ impl System {
 
     /// Starts an ingest, without waiting for it or adding it to `ingests`.
     pub fn spawn_ingest(&self, overrides: Overrides) -> Service {
+        self.spawn_listening(&[INGEST], overrides)
+    }
+
+    /// The same for `oncepaid serve`.
+    pub fn spawn_serve(&self, overrides: Overrides) -> Service {
+        self.spawn_listening(&[CLI, "serve"], overrides)
+    }
+
+    fn spawn_listening(&self, call: &[&str], overrides: Overrides) -> Service {
         let default = format!("127.0.0.1:{}", free_port());
         let address = self.env.get("ONCEPAID_LISTEN").unwrap_or(&default);
-        let service = self.spawn(INGEST, &[&[("ONCEPAID_LISTEN", address.as_str())], overrides].concat());
+        let service = self.spawn(call, &[&[("ONCEPAID_LISTEN", address.as_str())], overrides].concat());
         Service { url: format!("http://{address}"), ..service }
+    }
+
+    /// Adds `oncepaid serve` to `ingests`, and waits until it is ready.
+    pub async fn start_serve(&mut self, overrides: Overrides<'_>) -> &mut Service {
+        let serve = self.spawn_serve(overrides);
+        when_ready(self.ingests.push_mut(serve)).await
     }
 
     /// Starts a worker, without waiting for it or adding it to `workers`.
     pub fn spawn_worker(&self, overrides: Overrides) -> Service {
-        self.spawn(WORKER, overrides)
+        self.spawn(&[WORKER], overrides)
     }
 
     /// Adds an ingest and waits until it is ready.
@@ -148,11 +163,13 @@ impl System {
         Queues::connect(&self.amqp_url, &self.db.name).await.expect("a connection to RabbitMQ")
     }
 
-    fn spawn(&self, program: &str, overrides: Overrides) -> Service {
+    fn spawn(&self, call: &[&str], overrides: Overrides) -> Service {
+        let program = call[0];
         let name = format!("{program}-{}", self.spawned.fetch_add(1, Ordering::Relaxed) + 1);
         let metrics = format!("127.0.0.1:{}", free_port());
         let mut command =
             self.command(program, &[&[("ONCEPAID_METRICS_LISTEN", metrics.as_str())], overrides].concat());
+        command.args(&call[1..]);
         let log_file = self.dir().join(format!("{name}.log"));
         let process = Process::spawn(&mut command, &log_file).expect("a started program");
         let metrics_url = format!("http://{metrics}");

@@ -16,12 +16,16 @@ use sha2::Sha256;
 use url::Url;
 
 use super::Sent;
+use super::pause::Pause;
+use crate::memory::Allowance;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Under Node's five seconds, so that a request is not written to a connection that the receiver is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 /// The status has already decided the outcome; the body is only for the record.
 const BODY_TIMEOUT: Duration = Duration::from_secs(1);
+/// Caps a `Retry-After`, so that a mistaken one cannot silence a hook for good.
+const LONGEST_WAIT: Duration = Duration::from_hours(24);
 const MIN_SECRET_BYTES: usize = 16;
 const MAKE_A_SECRET: &str = "Make one with `echo whsec_$(openssl rand -base64 32)`, and give the receiver the same";
 
@@ -32,6 +36,8 @@ pub(super) struct Endpoint {
     url: Url,
     timeout: Duration,
     signer: Signer,
+    throttled: Pause,
+    memory: Allowance,
 }
 
 /// Several keys while a secret is being rotated.
@@ -55,6 +61,16 @@ impl Signer {
     }
 }
 
+pub(super) fn client() -> Result<Client> {
+    Client::builder()
+        .user_agent(concat!("oncepaid/", env!("CARGO_PKG_VERSION")))
+        .redirect(redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT)
+        .build()
+        .context("cannot set up TLS for HTTP hooks and alerts; install the system's CA certificates")
+}
+
 impl Hooks {
     pub(super) fn new(hooks: &[Hook]) -> Result<Self> {
         let mut endpoints = HashMap::new();
@@ -65,14 +81,10 @@ impl Hooks {
             let signer = Signer::parse(&secrets).with_context(|| {
                 fault("must hold whsec_ and the base64 of 16 bytes or more; commas separate several")
             })?;
-            let client = Client::builder()
-                .user_agent(concat!("oncepaid/", env!("CARGO_PKG_VERSION")))
-                .redirect(redirect::Policy::none())
-                .connect_timeout(CONNECT_TIMEOUT)
-                .pool_idle_timeout(IDLE_TIMEOUT)
-                .build()
-                .context("cannot set up TLS for the HTTP hooks; install the system's CA certificates")?;
-            endpoints.insert(name.clone(), Endpoint { client, url: url.clone(), timeout: *timeout, signer });
+            let (throttled, memory) = (Pause::default(), Allowance::for_sending());
+            let endpoint =
+                Endpoint { client: client()?, url: url.clone(), timeout: *timeout, signer, throttled, memory };
+            endpoints.insert(name.clone(), endpoint);
         }
         Ok(Self(endpoints))
     }
@@ -83,7 +95,19 @@ impl Hooks {
 }
 
 impl Endpoint {
-    pub(super) async fn send(&self, effect: &Pending) -> Result<Sent, Sent> {
+    pub(super) async fn send(
+        &self,
+        effect: &Pending,
+        payload: impl Future<Output = oncepaid_store::Result<String>>,
+    ) -> Result<Sent, Sent> {
+        if effect.receiver_is_gone {
+            return Err(Sent::held(Code::HookGone.reason()));
+        }
+        self.throttled.wait_out(Duration::ZERO)?;
+        let (payload, _room) = match effect.payload {
+            Some(_) => (payload.await?, None),
+            None => self.memory.load(payload).await.map(|(large, room)| (large, Some(room)))?,
+        };
         let retry = |status, reason| Sent::failed(status, Outcome::Retry(reason));
         let timestamp = chrono::Utc::now().timestamp();
         let request = self
@@ -92,9 +116,9 @@ impl Endpoint {
             .header("content-type", "application/json")
             .header("webhook-id", &effect.key)
             .header("webhook-timestamp", timestamp)
-            .header("webhook-signature", self.signer.sign(&effect.key, timestamp, &effect.payload))
+            .header("webhook-signature", self.signer.sign(&effect.key, timestamp, &payload))
             .header("idempotency-key", &effect.key)
-            .body(effect.payload.clone());
+            .body(payload);
         let answered = tokio::time::timeout(self.timeout, request.send()).await.map_err(|_| {
             retry(None, Code::HookTimeout.as_in(format_args!("The receiver did not answer within {:?}", self.timeout)))
         })?;
@@ -103,7 +127,7 @@ impl Endpoint {
             .map_err(|error| anyhow::Error::new(error.without_url()))
             .map_err(|error| retry(None, Code::HookUnreachable.because(format_args!("{error:#}"))))?;
 
-        let status = response.status();
+        let (status, asked_wait) = (response.status(), retry_after(&response));
         let body = start_of_body(response).await;
         if status.is_success() {
             return Ok(Sent::accepted(Some(status.as_u16()), body));
@@ -114,14 +138,27 @@ impl Endpoint {
             404 | 405 => "Check the hook's url",
             _ => "`oncepaid show` has the start of its answer",
         };
-        let mut failure = retry(
-            Some(status.as_u16()),
-            Code::HookFailed.as_in(format_args!("The receiver answered {status}. {remedy}")),
-        );
+        let reason = Code::HookFailed.as_in(format_args!("The receiver answered {status}. {remedy}"));
+        let outcome = match (status.as_u16(), asked_wait) {
+            (410, _) => Outcome::Held(Code::HookGone.reason()),
+            (429 | 502..=504, Some(wait)) => {
+                self.throttled.begin(wait, &reason);
+                Outcome::RetryAfter(wait, reason)
+            }
+            _ => Outcome::Retry(reason),
+        };
+        let mut failure = Sent::failed(Some(status.as_u16()), outcome);
         // The body stays out of the reason, which is logged.
         failure.answer.detail = body;
         Err(failure)
     }
+}
+
+/// Seconds, or a date.
+fn retry_after(response: &Response) -> Option<Duration> {
+    let text = response.headers().get("retry-after")?.to_str().ok()?.trim();
+    let until_date = || (chrono::DateTime::parse_from_rfc2822(text).ok()?.to_utc() - chrono::Utc::now()).to_std().ok();
+    Some(text.parse().ok().map(Duration::from_secs).or_else(until_date)?.min(LONGEST_WAIT))
 }
 
 async fn start_of_body(mut response: Response) -> String {

@@ -1,12 +1,15 @@
 //! Delivers a stream's effects in order: send one, record its answer, and stop at the first failure.
 
+mod alarm;
 mod email;
 mod http;
+mod pause;
 mod register;
 mod writes;
 
 use std::time::Duration;
 
+pub use alarm::{Alarm, Channel};
 use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
 use oncepaid_core::{Code, Config, Outcome, Reason};
 use oncepaid_service::crash;
@@ -37,10 +40,7 @@ impl Sent {
     }
 
     fn failed(status: Option<u16>, outcome: Outcome) -> Self {
-        let detail = match &outcome {
-            Outcome::Retry(reason) | Outcome::Snooze(_, reason) | Outcome::Held(reason) => reason.text.clone(),
-            Outcome::Done => String::new(),
-        };
+        let detail = outcome.reason().map_or_default(|reason| reason.text.clone());
         Self { outcome, answer: Answer { accepted: false, status, detail, key_spent: false } }
     }
 
@@ -49,8 +49,15 @@ impl Sent {
     }
 }
 
-fn parse<T: DeserializeOwned>(effect: &Pending) -> Result<T, Sent> {
-    serde_json::from_str(&effect.payload).map_err(|error| Sent::held(Code::UnreadableEffect.because(error)))
+async fn parse<T: DeserializeOwned>(register: &Register, effect: &Pending) -> Result<T, Sent> {
+    let payload = register.payload(effect).await?;
+    serde_json::from_str(&payload).map_err(|error| Sent::held(Code::UnreadableEffect.because(error)))
+}
+
+impl From<oncepaid_store::Error> for Sent {
+    fn from(error: oncepaid_store::Error) -> Self {
+        Self::failed(None, Outcome::Retry(Code::Database.as_in(error)))
+    }
 }
 
 impl Courier {
@@ -79,7 +86,8 @@ impl Courier {
             let Some(effects) = register.pending(&claimed).await? else { return Ok(claim_lost()) };
             for effect in &effects {
                 crash::point("effect.before_send");
-                let Sent { outcome, answer } = self.send(hook, effect).await.unwrap_or_else(|failure| failure);
+                let Sent { outcome, answer } =
+                    self.send(register, hook, effect).await.unwrap_or_else(|failure| failure);
                 crash::point("effect.after_send");
                 // A wait can last for days, so only its job tells of it.
                 if matches!(outcome, Outcome::Snooze(..)) {
@@ -104,12 +112,16 @@ impl Courier {
         }
     }
 
-    async fn send(&self, hook: &str, effect: &Pending) -> Result<Sent, Sent> {
+    async fn send(&self, register: &Register, hook: &str, effect: &Pending) -> Result<Sent, Sent> {
         let unconfigured = || Sent::held(Code::HookMissing.because(hook));
         match hook {
-            EMAIL_HOOK => self.mailer.as_ref().ok_or_else(unconfigured)?.send(&effect.key, &parse(effect)?).await,
-            REFUND_HOOK | CUSTOMER_CREDIT_HOOK => writes::send(&self.stripe, effect, parse(effect)?).await,
-            _ => self.hooks.named(hook).ok_or_else(unconfigured)?.send(effect).await,
+            EMAIL_HOOK => {
+                self.mailer.as_ref().ok_or_else(unconfigured)?.send(&effect.key, &parse(register, effect).await?).await
+            }
+            REFUND_HOOK | CUSTOMER_CREDIT_HOOK => {
+                writes::send(&self.stripe, effect, parse(register, effect).await?).await
+            }
+            _ => self.hooks.named(hook).ok_or_else(unconfigured)?.send(effect, register.payload(effect)).await,
         }
     }
 }

@@ -8,7 +8,7 @@ use oncepaid_store::{Db, Error};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep};
 
-/// Effects read at once from a stream. It rarely has more than one, and a payload can be a whole Stripe event.
+/// Effects read at once from a stream. It rarely has more than one.
 pub(super) const READ_AT_ONCE: usize = 8;
 /// An unrecorded send is repeated, so its record is worth waiting out a dropped connection or a lock for.
 const RECORD_PATIENCE: Duration = Duration::from_secs(10);
@@ -17,20 +17,27 @@ const RECORD_PAUSE: Duration = Duration::from_millis(500);
 pub(super) type Result<T> = std::result::Result<T, Arc<Error>>;
 
 pub struct Register {
+    db: Db,
     reads: Batcher<Claimed, Option<Vec<Pending>>>,
     records: Batcher<Answered, Option<bool>>,
 }
 
 impl Register {
-    /// It uses two connections.
     pub fn start(db: Db) -> Self {
         let reads = Batcher::start(db.clone(), |db, streams: Vec<Claimed>| async move {
             db.run(async |db| deliveries::pending(db, &streams, READ_AT_ONCE as i64).await).await
         });
-        let records = Batcher::start(db, |db, answers: Vec<Answered>| async move {
+        let records = Batcher::start(db.clone(), |db, answers: Vec<Answered>| async move {
             db.run(async |db| deliveries::record(db, &answers).await).await
         });
-        Self { reads, records }
+        Self { db, reads, records }
+    }
+
+    pub(super) async fn payload(&self, effect: &Pending) -> oncepaid_store::Result<String> {
+        match &effect.payload {
+            Some(small) => Ok(small.clone()),
+            None => self.db.run(async |db| deliveries::payload(db, effect.id).await).await,
+        }
     }
 
     /// None if the claim is lost.

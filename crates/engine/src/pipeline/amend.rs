@@ -38,7 +38,7 @@ impl Amended {
             let (subjects, users) = (holdings.subjects(), holdings.users(amendment));
             claims::seize(transaction, &subjects).await?;
             amendments::reassign_links(transaction, amendment).await?;
-            wallets::lock(transaction, &users.iter().map(|user| &**user).collect()).await?;
+            wallets::lock(transaction, &users.iter().map(|user| &**user).collect(), None).await?;
             holdings = amendments::holdings(transaction, amendment).await?;
             if (holdings.subjects(), holdings.users(amendment)) == (subjects.clone(), users) {
                 amendments::reassign(transaction, amendment, &subjects).await?;

@@ -1,10 +1,12 @@
 //! The only writer of grants: reads the record, plans a batch, and writes it behind the fence.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use chrono::Utc;
 use oncepaid_core::config::Hook;
 use oncepaid_core::facts::Facts;
+use oncepaid_core::notice::AttentionData;
 use oncepaid_core::{
     Amendment, Changes, Kind, Lane, NewJob, Outbox, Recorded, Request, Rules, Source, StripeEvent, Subject, Wallets,
     likely_user, plan, wallet,
@@ -12,9 +14,15 @@ use oncepaid_core::{
 use oncepaid_service::crash;
 use oncepaid_store::writing::{self, Grants, Records, Written};
 use oncepaid_store::{Db, Error, PgConnection, erased, hooks, orders, wallets};
+use tokio::sync::Semaphore;
 
 use super::{Amended, Step, Unit, telling};
 use crate::lease::Lease;
+
+/// How long a write without a slow turn may wait for a SQL hook. `oncepaid.write_batch` waits as long for a lock.
+pub const BRIEF: Duration = Duration::from_millis(250);
+const BRIEF_A_NOTICE: Duration = Duration::from_millis(10);
+const TIMED_OUT: &str = "57014";
 
 /// What a batch is planned by, and written through.
 pub struct Writer {
@@ -22,6 +30,8 @@ pub struct Writer {
     pub db: Db,
     /// For the transactions that write orders.
     pub writing_db: Db,
+    /// A turn to wait for a locked user, or to give a SQL hook its whole time. There are fewer than connections.
+    pub slow_turns: Semaphore,
     pub rules: Rules,
     pub sql_hooks: Vec<(Hook, hooks::Function)>,
     pub key_is_live: bool,
@@ -39,6 +49,8 @@ pub(super) enum Failure {
     Superseded,
     /// Nothing was written. With the users locked before they are read, this cannot happen.
     WalletChanged,
+    /// Nothing was written. It needs a slow turn.
+    Slow,
 }
 
 impl From<Error> for Failure {
@@ -59,6 +71,8 @@ pub(super) struct Batch<'a> {
     pub units: &'a [(Unit, Step)],
     pub readings: Vec<Reading<'a>>,
     events: Vec<&'a StripeEvent>,
+    /// Whether it has a slow turn.
+    pub may_be_slow: bool,
 }
 
 pub(super) struct Applied {
@@ -77,11 +91,11 @@ impl<'a> Batch<'a> {
                     let request = Request { rejection: rejection.clone(), ..unit.request.clone() };
                     readings.push(Reading { unit, facts, request });
                 }
-                Step::Announce(event) => events.push(&**event),
+                Step::Announce(event, _) => events.push(&**event),
                 _ => {}
             }
         }
-        Self { writer, lease, units, readings, events }
+        Self { writer, lease, units, readings, events, may_be_slow: false }
     }
 
     /// Whether it writes in a single statement, which needs no transaction around it.
@@ -146,6 +160,18 @@ impl<'a> Batch<'a> {
         Ok(Applied { changes: Vec::new(), due })
     }
 
+    /// For a batch of no units.
+    pub async fn tell_attention(
+        &self,
+        db: &mut PgConnection,
+        data: &AttentionData,
+    ) -> Result<Vec<(Lane, i64)>, Failure> {
+        let rules = &self.writer.rules;
+        let mut outbox = Outbox::new(&rules.config, &rules.keys, Utc::now());
+        outbox.attention_changed(data);
+        self.conclude(db, &self.records(&[]), Wallets::default(), &outbox, Vec::new()).await
+    }
+
     /// Gives the new jobs that are due at once.
     async fn conclude(
         &self,
@@ -158,7 +184,7 @@ impl<'a> Batch<'a> {
         let streams: BTreeSet<_> = outbox.effects.iter().map(|effect| (&effect.hook, &effect.stream)).collect();
         new_jobs.extend(streams.into_iter().map(|(hook, stream)| NewJob::deliver(hook, stream)));
         let ids = self.write(db, records, &Grants { wallets, effects: &outbox.effects, new_jobs: &new_jobs }).await?;
-        call_hooks(db, self.writer, outbox).await?;
+        self.call_hooks(db, outbox).await?;
         Ok(new_jobs
             .into_iter()
             .zip(ids)
@@ -193,7 +219,7 @@ impl<'a> Batch<'a> {
         user_ids.extend(told.filter_map(|change| change.order.user_id.as_deref()));
         likely.users.retain(|id, _| user_ids.contains(&**id));
         if lock_users {
-            wallets::lock(db, &user_ids).await?;
+            wallets::lock(db, &user_ids, (!self.may_be_slow).then_some(BRIEF)).await?;
         } else if likely.users.len() == user_ids.len() && reached.is_empty() {
             return Ok(likely);
         }
@@ -250,19 +276,24 @@ impl<'a> Batch<'a> {
             }
         }
     }
-}
 
-/// Last in the transaction, so that a hook sees the order's grants in the public views.
-async fn call_hooks(transaction: &mut PgConnection, writer: &Writer, outbox: &Outbox<'_>) -> Result<(), Failure> {
-    let mut notices = BTreeMap::<&str, Vec<&str>>::new();
-    for (name, notice) in &outbox.sql_calls {
-        notices.entry(name).or_default().push(notice);
-    }
-    for (hook, function) in &writer.sql_hooks {
-        if let Some(notices) = notices.get(hook.name.as_str()) {
-            let called = hooks::call(transaction, function, notices, hook.timeout).await;
-            called.map_err(|error| Failure::Hook { name: hook.name.clone(), error })?;
+    /// Last in the transaction, so that a hook sees the order's grants in the public views.
+    async fn call_hooks(&self, transaction: &mut PgConnection, outbox: &Outbox<'_>) -> Result<(), Failure> {
+        let mut notices = BTreeMap::<&str, Vec<&str>>::new();
+        for (name, notice) in &outbox.sql_calls {
+            notices.entry(name).or_default().push(notice);
         }
+        for (hook, function) in &self.writer.sql_hooks {
+            let Some(notices) = notices.get(hook.name.as_str()) else { continue };
+            let brief = BRIEF + BRIEF_A_NOTICE * notices.len() as u32;
+            let limit = if self.may_be_slow { hook.timeout } else { hook.timeout.min(brief) };
+            hooks::call(transaction, function, notices, limit).await.map_err(|error| {
+                if limit < hook.timeout && error.has_sqlstate(TIMED_OUT) {
+                    return Failure::Slow;
+                }
+                Failure::Hook { name: hook.name.clone(), error }
+            })?;
+        }
+        Ok(())
     }
-    Ok(())
 }

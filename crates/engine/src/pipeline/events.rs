@@ -7,6 +7,7 @@ use oncepaid_store::{Db, events};
 use oncepaid_webhook::Envelope;
 
 use super::{Step, Unit};
+use crate::memory;
 
 fn has_hook(config: &Config, job: &NewJob) -> bool {
     let wants = |on: &String| on.strip_prefix(STRIPE_PREFIX).is_some_and(|it| Some(it) == job.event_type.as_deref());
@@ -35,11 +36,16 @@ pub fn hook_jobs(config: &Config, units: &[Unit]) -> Vec<NewJob> {
 
 pub(super) async fn load(db: &Db, id: &str) -> Result<Step, Step> {
     let unreadable = |cause: &dyn std::fmt::Display| Step::End(Outcome::Held(Code::UnreadableEvent.because(cause)));
-    let stored = db.run(async |db| events::body(db, id).await).await?;
-    let stored = stored.ok_or_else(|| unreadable(&"its body has been pruned"))?;
+    let loading = async {
+        db.run(async |db| events::body(db, id).await).await?.ok_or_else(|| unreadable(&"its body has been pruned"))
+    };
+    let (stored, room) = memory::FOR_READING.load(loading).await?;
     let envelope = Envelope::parse(&stored).map_err(|error| unreadable(&error))?;
     let mut body = serde_json::from_str(&String::from_utf8_lossy(&stored)).map_err(|error| unreadable(&error))?;
     make_storable(&mut body);
     let notice_type = format!("{STRIPE_PREFIX}{}", envelope.event_type);
-    Ok(Step::Announce(Box::new(StripeEvent { id: envelope.id, notice_type, object_id: envelope.object_id, body })))
+    Ok(Step::Announce(
+        Box::new(StripeEvent { id: envelope.id, notice_type, object_id: envelope.object_id, body }),
+        room,
+    ))
 }

@@ -10,9 +10,9 @@ mod telling;
 mod unit;
 
 pub use amend::Amended;
-pub use apply::Writer;
+pub use apply::{BRIEF, Writer};
 pub use events::hook_jobs;
-pub use finish::{Ended, Witness, finish};
+pub use finish::{Ended, Witness, finish, tell_attention};
 pub use observe::Observer;
 pub use preview::{Preview, preview};
 pub use unit::{Step, Unit};

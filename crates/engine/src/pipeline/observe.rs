@@ -40,6 +40,9 @@ impl Observer<'_> {
         if *kind == Kind::Event && !events::is_wanted(self.config, self.unit) {
             return DONE;
         }
+        if self.unit.specs().any(|job| job.source == Source::Unknown) {
+            return Step::End(Outcome::Held(Code::UnknownJob.reason()));
+        }
         let reading = match (self.unit.request.livemode, self.stripe.is_live(), kind) {
             _ if self.unit.specs().all(|job| job.announce_to.is_some())
                 && let Some(step) = self.announcement() =>
@@ -60,7 +63,7 @@ impl Observer<'_> {
                 Ok(Amendment::read(id, self.unit.request.user_override.clone()).map_or(Step::Forget, Step::Amend))
             }
             (.., Kind::Event) => events::load(self.db, id).await,
-            (.., Kind::Stream) => unreachable!("streams go to the courier"),
+            (.., Kind::Stream | Kind::Unknown) => Ok(Step::End(Outcome::Held(Code::UnknownJob.reason()))),
         };
         match reading {
             Ok(Step::Apply(facts)) => self.with_customer(facts).await,

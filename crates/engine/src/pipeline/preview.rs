@@ -31,10 +31,15 @@ pub async fn preview(db: &Db, stripe: &Client, rules: &Rules, job: &NewJob) -> R
                 let foreseen = db.run(async |db| foresee(db, &facts, unit, rules).await).await;
                 return foreseen.map_err(|error| Code::Database.as_in(error));
             }
-            Step::End(Outcome::Retry(reason) | Outcome::Snooze(_, reason) | Outcome::Held(reason)) => {
+            Step::End(
+                Outcome::Retry(reason)
+                | Outcome::RetryAfter(_, reason)
+                | Outcome::Snooze(_, reason)
+                | Outcome::Held(reason),
+            ) => {
                 return Err(reason);
             }
-            Step::End(Outcome::Done) | Step::Forget | Step::Amend(_) | Step::Announce(_) => break,
+            Step::End(Outcome::Done) | Step::Forget | Step::Amend(_) | Step::Announce(..) => break,
         }
     }
     Ok(Preview { subject: spec.subject, recorded: Recorded::default(), changes: Changes::default(), credits: 0 })

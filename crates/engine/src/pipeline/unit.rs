@@ -57,8 +57,8 @@ pub enum Step {
     Apply(Box<Facts>),
     /// Make an operator's change, in a transaction of its own.
     Amend(Amendment),
-    /// Tell the `stripe:` hooks.
-    Announce(Box<oncepaid_core::StripeEvent>),
+    /// Tell the `stripe:` hooks. The event keeps its room in memory until then.
+    Announce(Box<oncepaid_core::StripeEvent>, tokio::sync::SemaphorePermit<'static>),
     /// The jobs are really about another subject.
     Redirect(Subject),
     /// A success page asked about a session that does not exist.
@@ -68,7 +68,7 @@ pub enum Step {
 
 impl Step {
     pub fn is_done(&self) -> bool {
-        matches!(self, Self::Apply(_) | Self::Amend(_) | Self::Announce(_) | Self::End(Outcome::Done))
+        matches!(self, Self::Apply(_) | Self::Amend(_) | Self::Announce(..) | Self::End(Outcome::Done))
     }
 
     pub fn panicked() -> Self {

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use actix_web::http::StatusCode;
 use actix_web::{HttpRequest, web};
-use oncepaid_core::account::CreditEntry;
+use oncepaid_core::account::{CreditEntry, Spent};
 use oncepaid_core::text::storable;
-use oncepaid_store::accounts::{self, Movement};
+use oncepaid_store::accounts::{self, Movement, Spend};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
@@ -28,13 +28,6 @@ pub struct SpendRequest {
     reason: Option<String>,
     /// From `1s` to `30d`, such as `15m`. The credits come back unless the spend is settled within this time.
     hold: Option<String>,
-}
-
-#[derive(Serialize, ToSchema)]
-pub struct Spent {
-    spent: bool,
-    /// The user's credits now.
-    balance: i64,
 }
 
 /// Spend a user's credits, once for each key
@@ -68,11 +61,10 @@ pub async fn spend_credits(
         |_| Problem::bad_request("invalid_hold", r#"write the hold as a duration, such as "90s" or "15m""#);
     let hold = hold.map(|hold| humantime::parse_duration(&hold)).transpose().map_err(unreadable)?;
     let hold_secs = hold.map(|hold| hold.min(FOREVER).as_secs_f64());
-    let spend = Movement { user_id, key, amount, reason: reason.map(|it| storable(&it)) };
-    match api.private.run(async move |db| db.run(async |db| accounts::spend(db, &spend, hold_secs).await).await).await?
-    {
-        (spent @ true, balance) => Ok(web::Json(Spent { spent, balance })),
-        (false, balance) => {
+    let movement = Movement { user_id, key, amount, reason: reason.map(|it| storable(&it)) };
+    match api.till.spend(&api.private, Spend { movement, hold_secs }).await? {
+        spent @ Spent { spent: true, .. } => Ok(web::Json(spent)),
+        Spent { balance, .. } => {
             let detail = format!("the user has {balance} credits, and {amount} are needed");
             Err(Problem::new(StatusCode::PAYMENT_REQUIRED, "insufficient_credits", detail).with_balance(balance))
         }
@@ -121,7 +113,7 @@ pub async fn settle_spend(
     let (id, key) = (user_id(id)?, storable(&key));
     let SettleRequest { amount } = api.json(&request, payload, r#"{"amount": 7}, with a whole number"#).await?;
     let settling =
-        api.private.run(async move |db| db.run(async |db| accounts::settle(db, &id, &key, amount).await).await);
+        api.private.change_user(async move |db| db.run(async |db| accounts::settle(db, &id, &key, amount).await).await);
     Ok(web::Json(Balance { balance: settling.await? }))
 }
 
@@ -163,7 +155,8 @@ pub async fn adjust_credits(
     let expected = r#"{"amount": -10, "reason": "why"}, with a whole number of up to 15 digits"#;
     let AdjustRequest { amount, reason } = api.json(&request, payload, expected).await?;
     let adjustment = Movement { user_id, key, amount, reason: Some(storable(&reason)) };
-    let adjusting = api.private.run(async move |db| db.run(async |db| accounts::adjust(db, &adjustment).await).await);
+    let adjusting =
+        api.private.change_user(async move |db| db.run(async |db| accounts::adjust(db, &adjustment).await).await);
     Ok(web::Json(Balance { balance: adjusting.await? }))
 }
 

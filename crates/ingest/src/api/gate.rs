@@ -1,23 +1,19 @@
-//! A pool with a cap on who may wait for it.
+//! A share of the pool, with a cap on who may wait for it.
 
 use std::{sync::Arc, time::Duration};
 
-use oncepaid_service::{Throttle, settings::DatabaseArgs};
-use oncepaid_store::{Db, Error, Purpose};
+use oncepaid_service::Throttle;
+use oncepaid_store::{Db, Error};
 use tokio::{runtime::Handle, sync::Semaphore};
 
 use crate::{health::Checked, problem::Problem};
 
 const DEADLINE: Duration = Duration::from_secs(4);
 
-pub struct Size {
-    pub connections: u32,
-    /// Those being served and those waiting. One more gets a 503.
-    pub callers: usize,
-}
-
 pub struct Gate {
     db: Db,
+    /// All who wait for a locked user take turns on one connection.
+    for_locked_users: Db,
     checked: Checked,
     places: Arc<Semaphore>,
     /// A connection dies with the runtime that opened it, and each HTTP thread's runtime ends on its own in a drain.
@@ -26,14 +22,38 @@ pub struct Gate {
 }
 
 impl Gate {
-    pub fn new(database: &DatabaseArgs, name: &str, size: Size, checked: Checked) -> Result<Self, Error> {
-        Ok(Self {
-            db: Db::new(&database.database_url, name, Purpose::Service, size.connections)?,
+    /// `callers` are those being served and those waiting. One more gets a 503.
+    pub fn new(db: Db, callers: usize, checked: Checked) -> Self {
+        Self {
+            for_locked_users: db.share(1).impatient(),
+            db,
             checked,
-            places: Arc::new(Semaphore::new(size.callers)),
+            places: Arc::new(Semaphore::new(callers)),
             main_runtime: Handle::current(),
             failure_log: Throttle::default(),
+        }
+    }
+
+    /// For work that locks a user, whom the app may have locked in a transaction of its own. Only that user waits.
+    pub async fn change_user<T, Work>(
+        &self,
+        work: impl FnOnce(Db) -> Work + Clone + Send + 'static,
+    ) -> Result<T, Problem>
+    where
+        T: Send + 'static,
+        Work: Future<Output = Result<T, Error>> + Send + 'static,
+    {
+        let for_locked_users = self.for_locked_users.clone();
+        self.run(async move |db| {
+            let mut db = db.impatient();
+            loop {
+                match work.clone()(db).await {
+                    Err(error) if error.is_locked_out() => db = for_locked_users.clone(),
+                    outcome => return outcome,
+                }
+            }
         })
+        .await
     }
 
     /// Runs `work` to its end or its deadline, even if the caller hangs up.

@@ -1,4 +1,4 @@
-//! The app API under `/v1`. It has its own pools and caps, so that it cannot slow a webhook's answer.
+//! The app API under `/v1`. It has its own share of the pool and its own caps, so that it cannot slow a webhook's answer.
 
 mod auth;
 mod checkout;
@@ -8,6 +8,7 @@ mod input;
 mod licenses;
 mod openapi;
 mod rate_limit;
+mod till;
 mod users;
 mod waiting;
 
@@ -20,10 +21,11 @@ use actix_web::{
     web,
 };
 use oncepaid_queue::Publisher;
+use oncepaid_store::Db;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
-use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter, waiting::WaitingRoom};
+use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter, till::Till, waiting::WaitingRoom};
 use crate::{
     body,
     health::Checked,
@@ -40,6 +42,7 @@ pub struct Api {
     private: Gate,
     /// For anyone. Being separate, it cannot crowd out the seller's own app.
     public: Gate,
+    till: Till,
     license_checks: ClientLimiter,
     waiting_room: WaitingRoom,
     bodies: body::Reader,
@@ -51,21 +54,22 @@ impl Api {
     pub fn new(
         settings: &Settings,
         token: &SecretString,
+        db: &Db,
         publisher: Publisher,
         checked: Checked,
         metrics: Metrics,
-    ) -> oncepaid_store::Result<Self> {
-        let gate = |name, size| Gate::new(&settings.database, name, size, checked.clone());
-        Ok(Self {
+    ) -> Self {
+        Self {
             token: Token::new(token),
-            private: gate("oncepaid-ingest api", gate::Size { connections: 4, callers: 1024 })?,
-            public: gate("oncepaid-ingest licences", gate::Size { connections: 1, callers: 256 })?,
-            license_checks: ClientLimiter::per_minute(settings.license_checks_per_minute),
+            private: Gate::new(db.clone(), 1024, checked.clone()),
+            public: Gate::new(db.share(1), 256, checked),
+            till: Till::start(db.clone()),
+            license_checks: ClientLimiter::new(settings.license_checks_per_minute, settings.client_ip_header.clone()),
             waiting_room: WaitingRoom::default(),
             bodies: body::Reader::new(MAX_BODY_BYTES),
             publisher,
             metrics,
-        })
+        }
     }
 
     /// Reads JSON whatever the Content-Type says; no body has no fields. `expected` describes it for the error.

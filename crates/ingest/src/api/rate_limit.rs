@@ -5,7 +5,7 @@ use std::{
     num::NonZeroU32,
 };
 
-use actix_web::{HttpRequest, http::StatusCode};
+use actix_web::{HttpRequest, http::StatusCode, http::header::HeaderName};
 use governor::{DefaultDirectRateLimiter, DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 
 use crate::problem::Problem;
@@ -15,13 +15,15 @@ const MAX_CLIENTS: usize = 200_000;
 
 pub struct ClientLimiter {
     clients: DefaultKeyedRateLimiter<Option<IpAddr>>,
+    header: HeaderName,
     sweeps: DefaultDirectRateLimiter,
 }
 
 impl ClientLimiter {
-    pub fn per_minute(requests: NonZeroU32) -> Self {
+    pub fn new(per_minute: NonZeroU32, header: HeaderName) -> Self {
         Self {
-            clients: RateLimiter::keyed(Quota::per_minute(requests)),
+            header,
+            clients: RateLimiter::keyed(Quota::per_minute(per_minute)),
             sweeps: RateLimiter::direct(Quota::per_second(NonZeroU32::MIN)),
         }
     }
@@ -33,7 +35,7 @@ impl ClientLimiter {
         if self.clients.len() >= MAX_CLIENTS {
             return Err(Problem::overloaded());
         }
-        let forwarded_for = request.headers().get_all("x-forwarded-for").last().and_then(|value| value.to_str().ok());
+        let forwarded_for = request.headers().get_all(&self.header).last().and_then(|value| value.to_str().ok());
         let client = request.peer_addr().map(|peer| client(peer.ip(), forwarded_for));
         self.clients.check_key(&client).map_err(|limited| {
             let wait = limited.wait_time_from(self.clients.clock().now());
@@ -47,7 +49,8 @@ impl ClientLimiter {
 fn client(peer: IpAddr, forwarded_for: Option<&str>) -> IpAddr {
     let peer = peer.to_canonical();
     let is_our_proxy = match peer {
-        IpAddr::V4(peer) => peer.is_loopback() || peer.is_private(),
+        // Railway's is in 100.64.0.0/10.
+        IpAddr::V4(peer) => peer.is_loopback() || peer.is_private() || matches!(peer.octets(), [100, 64..128, ..]),
         IpAddr::V6(peer) => peer.is_loopback() || peer.is_unique_local(),
     };
     let last_entry = forwarded_for.filter(|_| is_our_proxy).and_then(|list| list.rsplit(',').next()).map(str::trim);
@@ -68,6 +71,8 @@ mod tests {
             ("203.0.113.9", Some("198.51.100.1"), "203.0.113.9"),
             ("10.0.0.1", Some("192.0.2.1, 198.51.100.1"), "198.51.100.1"),
             ("::ffff:10.0.0.1", Some("198.51.100.1:4711"), "198.51.100.1"),
+            ("100.64.0.2", Some("198.51.100.1"), "198.51.100.1"),
+            ("100.128.0.2", Some("198.51.100.1"), "100.128.0.2"),
             ("127.0.0.1", Some("unknown"), "127.0.0.1"),
             ("2001:db8::1:2:3:4", None, "2001:db8::"),
         ] {

@@ -72,7 +72,9 @@ pub async fn put_user(
     let UserRequest { customer_id } = api.json(&request, payload, r#"{} or {"customer_id": "cus_…"}"#).await?;
     let (user, customer_id) = (id.clone(), customer_id.map(|it| storable(&it)));
     api.private
-        .run(async move |db| db.run(async |db| accounts::add_user(db, &user, customer_id.as_deref()).await).await)
+        .change_user(async move |db| {
+            db.run(async |db| accounts::add_user(db, &user, customer_id.as_deref()).await).await
+        })
         .await?;
     let status =
         if api.await_worker(format!("{USER_PREFIX}{id}")).await? { StatusCode::OK } else { StatusCode::ACCEPTED };
@@ -118,7 +120,7 @@ pub async fn give(
     // Postgres cannot hold every year of the past, all of which it refuses alike.
     let until = until.map(|until| until.max(DateTime::UNIX_EPOCH));
     let gift = NewGift { user_id, key, product: storable(&product), until };
-    let id = api.private.run(async move |db| db.run(async |db| accounts::give(db, &gift).await).await).await?;
+    let id = api.private.change_user(async move |db| db.run(async |db| accounts::give(db, &gift).await).await).await?;
     api.await_worker(id.to_string()).await?;
     let order_id = id.clone();
     Ok(match api.private.run(async move |db| db.run(async |db| orders::data(db, &order_id).await).await).await? {

@@ -5,7 +5,8 @@ mod database;
 
 use anyhow::Result;
 use oncepaid_core::Config;
-use oncepaid_engine::effects::Courier;
+use oncepaid_core::notice::AttentionData;
+use oncepaid_engine::effects::{Alarm, Courier};
 use oncepaid_queue::Broker;
 use oncepaid_service::settings::{describe_key, split_secrets};
 use oncepaid_store::Db;
@@ -43,6 +44,31 @@ impl Doctor {
         findings
     }
 
+    pub async fn log_in_to_mail(&self) -> Finding {
+        match Alarm::try_login(self.smtp_url.as_ref()).await {
+            Ok(()) => Finding::ok("mail_login", "The mail server takes our login"),
+            Err(error) => Finding::problem("mail_login", format_args!("{error:#}"), "Check SMTP_URL"),
+        }
+    }
+
+    pub async fn send_test_alert(&self) -> Vec<Finding> {
+        let alarm = self.config.as_ref().ok().and_then(|config| Alarm::new(config, self.smtp_url.as_ref()).ok());
+        let Some(alarm) = alarm.filter(|alarm| !alarm.channels().is_empty()) else {
+            let fix = "Add [alerts] to the config, with `email` or `url_env`, and mend any fault above";
+            return vec![Finding::problem("alerts", "There is nobody to send it to", fix)];
+        };
+        let headline = "This is a test from `oncepaid doctor`".to_owned();
+        let test = AttentionData { cause: "test".into(), needs_attention: true, headline, buyers: None, remedy: None };
+        let mut findings = Vec::new();
+        for channel in alarm.channels() {
+            findings.push(match alarm.send(channel, &test).await {
+                Ok(()) => Finding::ok("alerts", format_args!("Sent a test to the {}", <&str>::from(channel))),
+                Err(error) => Finding::problem("alerts", format_args!("{error:#}"), "Check [alerts] and its variables"),
+            });
+        }
+        findings
+    }
+
     fn config(&self) -> Finding {
         match &self.config {
             Ok(Config { products, hooks, .. }) => {
@@ -57,7 +83,8 @@ impl Doctor {
     /// The same check that a worker makes as it starts.
     fn transports(&self) -> Option<Finding> {
         let (config, stripe) = (self.config.as_ref().ok()?, self.stripe.as_ref().ok()?);
-        let error = Courier::new(config, self.smtp_url.as_ref(), stripe.clone()).err()?;
+        let smtp_url = self.smtp_url.as_ref();
+        let error = Courier::new(config, smtp_url, stripe.clone()).and_then(|_| Alarm::new(config, smtp_url)).err()?;
         Some(Finding::problem("deliveries", format_args!("{error:#}"), "A worker with these settings will not start"))
     }
 

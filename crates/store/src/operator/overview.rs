@@ -71,6 +71,8 @@ pub struct Clocks {
     pub cutover: DateTime<Utc>,
     pub last_webhook_at: Option<DateTime<Utc>>,
     pub last_reconcile_at: Option<DateTime<Utc>>,
+    /// Set if a real event was refused for its signature, and none has been accepted since.
+    pub refused_webhook_at: Option<DateTime<Utc>>,
 }
 
 impl Clocks {
@@ -85,7 +87,8 @@ pub async fn clocks(connection: &mut PgConnection) -> Result<Clocks> {
         Clocks,
         r#"select now() as "now!", cutover, reconciled_at as last_reconcile_at,
                   greatest((select max(received_at) from oncepaid.event_bundles),
-                           (select max(received_at) from oncepaid.event_repeats)) as last_webhook_at
+                           (select max(received_at) from oncepaid.event_repeats)) as last_webhook_at,
+                  (select refused_at from oncepaid.refused_webhook where confirmed) as refused_webhook_at
            from oncepaid.installation"#,
     )
     .fetch_one(connection)
@@ -100,6 +103,10 @@ pub struct Trouble {
     pub reason_code: Option<Code>,
     pub count: i64,
     pub oldest_at: DateTime<Utc>,
+    /// For jobs and deliveries, which may not know their buyer yet, each subject counts as one.
+    pub buyers: Option<i64>,
+    /// When the oldest of them came, among the jobs that a buyer may be waiting for.
+    pub payment_since: Option<DateTime<Utc>>,
     /// One of them, for `show`.
     pub example: String,
     /// The example's reason, which names the remedy.
@@ -112,24 +119,28 @@ pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
         "select * from (
                select *, (select reason from oncepaid.order_records where id = example) from (
                    select 'order' as what, status as state, reason_code, count(*), min(created_at) as oldest_at,
-                          min(id) as example
+                          count(distinct coalesce(user_id, email, customer_id, id)) as buyers,
+                          null::timestamptz as payment_since, min(id) as example
                    from oncepaid.order_records o where oncepaid.needs_attention(o) group by 2, 3) orders
                union all
                select *, (select reason from oncepaid.subscription_records where id = example) from (
-                   select 'subscription', 'held', reason_code, count(*), min(updated_at), min(id) as example
+                   select 'subscription', 'held', reason_code, count(*), min(updated_at),
+                          count(distinct coalesce(user_id, customer_id, id)), null::timestamptz, min(id) as example
                    from oncepaid.subscription_records where reason_code is not null group by 3) subscriptions
                union all
-               select what, state, reason_code, count, oldest_at, example::text,
+               select what, state, reason_code, count, oldest_at, buyers, payment_since, example::text,
                       (select reason from oncepaid.jobs where id = example) from (
                    select case when kind = 'stream' then 'delivery' else 'job' end as what,
                           case when run_at is null then 'held' else 'retrying' end as state,
-                          reason_code, count(*), min(created_at) as oldest_at, min(id) as example
+                          reason_code, count(*), min(created_at) as oldest_at, count(distinct subject) as buyers,
+                          min(created_at) filter (where lane = any($2)) as payment_since, min(id) as example
                    from oncepaid.jobs j where run_at is null or oncepaid.is_failing(j) group by 1, 2, 3) jobs
                union all
-               select 'database', 'held', 'test_grants', 1, installed_at, '', $1::text
+               select 'database', 'held', 'test_grants', 1, installed_at, null, null, '', $1::text
                from oncepaid.installation where served_test and served_live
            ) troubles order by state = 'retrying', count desc, what, reason_code",
         Code::TestGrants.reason().text,
+        &Lane::PAYING.map(String::from),
     )
 }
 

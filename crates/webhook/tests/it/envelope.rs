@@ -33,7 +33,7 @@ fn each_type_names_its_subject() {
         ("payment_intent.succeeded", Events, PaymentIntent, Source::Webhook),
     ] {
         let job = job(event_type, json!({"id": "obj_1", "created": 5}));
-        assert_eq!(job.subject_created, Lane::LISTED.contains(&lane).then_some(5));
+        assert_eq!(job.subject_created, (lane == Sessions).then_some(5));
         assert_eq!((job.lane, job.subject, job.source), (lane, Subject::new(kind, "obj_1"), source), "{event_type}");
     }
 }

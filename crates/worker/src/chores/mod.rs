@@ -1,5 +1,6 @@
 //! What a worker does on a timer.
 
+mod alerting;
 mod alone;
 mod pruning;
 mod reconciling;
@@ -7,23 +8,23 @@ mod reconciling;
 use std::sync::Arc;
 use std::time::Duration;
 
-use oncepaid_core::Lane;
+use oncepaid_core::Code;
 use oncepaid_core::config::UserSource;
 use oncepaid_service::Throttle;
-use oncepaid_store::{due, fleet, holds, jobs};
+use oncepaid_store::{fleet, holds, jobs};
 use tokio::task::JoinSet;
 
 use crate::context::Context;
 
-/// With a broker, the sweep is for retries and lost messages. Without one, a buyer waits for it.
-const SWEEP_WITH_BROKER: Duration = Duration::from_millis(200);
-const SWEEP_ALONE: Duration = Duration::from_millis(50);
-const BETWEEN_TOP_UPS: Duration = Duration::from_millis(100);
-
 pub fn spawn(loops: &mut JoinSet<()>, context: &Arc<Context>, report_gauges: bool) {
-    let sweep_every = if context.has_broker { SWEEP_WITH_BROKER } else { SWEEP_ALONE };
-    loops.spawn(every(sweep_every, "sweep", context.clone(), sweep));
-    loops.spawn(every(Duration::from_secs(1), "search for what is due", context.clone(), queue_due));
+    loops.spawn(alerting::run(context.clone()));
+    loops.spawn(every(
+        Duration::from_secs(10),
+        "check of a refused webhook",
+        context.clone(),
+        alerting::confirm_refusal,
+    ));
+    loops.spawn(every(Duration::from_secs(30), "search for stray jobs", context.clone(), hold_strays));
     loops.spawn(every(Duration::from_secs(5), "retry of holds", context.clone(), retry_holds));
     loops.spawn(every(Duration::from_mins(10), "clean-up", context.clone(), forget_dead));
     loops.spawn(every(Duration::from_secs(5), "reconcile", context.clone(), reconciling::reconcile_if_due));
@@ -52,24 +53,9 @@ async fn every<Done: Future<Output = anyhow::Result<()>>>(
     }
 }
 
-async fn sweep(context: Arc<Context>) -> anyhow::Result<()> {
-    let lanes: Vec<String> = context.inboxes.keys().map(Lane::to_string).collect();
-    let lanes = context.writer.db.run(async |db| jobs::lanes_with_work(db, &lanes).await).await?;
-    lanes.into_iter().flat_map(Lane::try_from).for_each(|lane| context.sweep(&lane));
-    Ok(())
-}
-
-/// Keeps the clock's lane fed for as long as users are due.
-async fn queue_due(context: Arc<Context>) -> anyhow::Result<()> {
-    let db = &context.writer.db;
-    loop {
-        let has_more = db.run(due::queue_ends).await? > 0;
-        if !(db.transact(due::queue_users).await? || has_more) {
-            return Ok(());
-        }
-        context.sweep(&Lane::Clock);
-        tokio::time::sleep(BETWEEN_TOP_UPS).await;
-    }
+async fn hold_strays(context: Arc<Context>) -> anyhow::Result<()> {
+    let (lanes, digest, reason) = (context.lane_names(), &context.writer.rules.digest, Code::HookMissing.reason());
+    Ok(context.writer.db.run(async |db| jobs::hold_strays(db, &lanes, digest, &reason).await).await?)
 }
 
 async fn retry_holds(context: Arc<Context>) -> anyhow::Result<()> {
@@ -87,6 +73,5 @@ async fn forget_dead(context: Arc<Context>) -> anyhow::Result<()> {
 }
 
 async fn refresh_gauges(context: Arc<Context>) -> anyhow::Result<()> {
-    let lanes: Vec<Lane> = context.inboxes.keys().cloned().collect();
-    Ok(context.metrics.refresh(&context.chore_db, &lanes).await?)
+    Ok(context.metrics.refresh(&context.chore_db, context.lane_names()).await?)
 }

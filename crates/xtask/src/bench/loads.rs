@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use oncepaid_devkit::System;
 use oncepaid_sim::{Checkout, Delivery, Format, Limits};
 
-use super::measure::{Figures, Timings, peak_mib, time};
+use super::measure::{Figures, Timings, time};
 
 const CONNECTIONS: usize = 64;
 const LONGEST_DRAIN: Duration = Duration::from_mins(20);
@@ -57,7 +57,7 @@ pub async fn ack(system: &mut System) -> Figures {
     let answers = flood(system, Duration::from_secs(5), || template.fresh_body()).await;
     let stored = system.db.count("oncepaid.events").await as usize - before;
     assert_eq!(stored, warm_up.count() + answers.count(), "a 2xx was not stored");
-    vec![("answers/s", answers.per_second()), ("p99 ms", answers.millis(99)), ("MiB", peak_mib(&system.ingests[0]))]
+    vec![("answers/s", answers.per_second()), ("p99 ms", answers.millis(99)), ("MiB", system.ingests[0].peak_mib())]
 }
 
 /// Orders a second, from starting two workers to the last grant of a backlog.
@@ -96,7 +96,7 @@ pub async fn drain(
     let granted = format!("(select distinct user_id from oncepaid.credit_entries where id > {first}) users");
     assert_eq!(system.db.count(&granted).await, orders as u64, "an order was lost or doubled");
     let calls = system.stripe.take_requests().len() as f64 / orders as f64;
-    let memory = peak_mib(&workers[0]);
+    let memory = workers[0].peak_mib();
     // Killed, they would leave claims for the next load to wait out.
     for worker in &mut workers {
         worker.terminate().await;

@@ -6,7 +6,6 @@ use std::{
 };
 
 use futures_util::future::join_all;
-use oncepaid_devkit::Service;
 
 /// Named figures. The first is a rate, of which more is better.
 pub type Figures = Vec<(&'static str, f64)>;
@@ -55,11 +54,4 @@ pub async fn time(work: impl Future) -> Duration {
 pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
-}
-
-/// The most memory that the process has had resident. Not a number except on Linux.
-pub fn peak_mib(service: &Service) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", service.id())).unwrap_or_default();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim_end_matches("kB").trim().parse().ok());
-    kib.unwrap_or(f64::NAN) / 1024.0
 }

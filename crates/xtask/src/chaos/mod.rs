@@ -32,6 +32,8 @@ const LONGEST_DELIVERY: Duration = Duration::from_mins(3);
 const STALL: Duration = Duration::from_secs(90);
 /// Leaves out the slow rechecks of unpaid orders.
 const UNFINISHED: &str = "oncepaid.jobs where run_at <= now() or reason_code is not null";
+/// For all the services together, as on Supabase.
+const CONNECTIONS: u32 = 15;
 const EXAMPLES: usize = 5;
 
 #[derive(clap::Args)]
@@ -41,6 +43,9 @@ pub struct Options {
     seed: u64,
     #[arg(long, default_value_t = 2_000, value_parser = clap::value_parser!(u32).range(100..=1_000_000))]
     orders: u32,
+    /// Run three of `oncepaid serve`, in place of two ingests and three workers.
+    #[arg(long)]
+    serve: bool,
     /// Use the programs in this folder instead of making a release build.
     #[arg(long, value_name = "FOLDER")]
     binaries: Option<PathBuf>,
@@ -52,7 +57,8 @@ pub async fn run(options: Options) -> Result<()> {
     let (mut postgres, mut rabbitmq) = servers::private(RabbitMq::launch()).await?;
     let receiver = Receiver::start();
     let binaries = Binaries(std::path::absolute(binaries)?);
-    let (mut system, links) = start(&postgres, &rabbitmq, &receiver, binaries, options.seed % 2 == 1).await;
+    let (mut system, links) =
+        start(&postgres, &rabbitmq, &receiver, binaries, options.seed % 2 == 1, options.serve).await;
     let (refunds, refund_requests) = std::sync::mpsc::channel();
     let mut shop = Shop::new(system.stripe.clone(), system.endpoint(), options.seed, orders, refund_requests);
     let time_to_sell = |orders: usize| Duration::from_secs_f64(orders as f64 / ORDERS_PER_SECOND);
@@ -69,17 +75,23 @@ pub async fn run(options: Options) -> Result<()> {
     };
     let spend = async { Ok(app.spend_until(options.seed, || is_sold.get()).await) };
     // The first ingest and the first worker must live through everything without a restart.
-    let ([_, ingest], [_, worker, sleeper]) = (&mut system.ingests[..], &mut system.workers[..]) else {
-        unreachable!("two ingests and three workers")
+    let ([_, ingest], [steady @ .., sleeper]) = (&mut system.ingests[..], &mut system.workers[..]) else {
+        unreachable!("two ingests, and a worker or three")
+    };
+    let kill_a_worker = async {
+        match steady.get_mut(1) {
+            Some(worker) => schedule.kill("worker", worker).await,
+            None => Ok(()),
+        }
     };
     (shop.history.spends, ..) = tokio::try_join!(
         spend,
         sell,
         schedule.kill("ingest", ingest),
-        schedule.kill("worker", worker),
+        kill_a_worker,
         schedule.freeze(sleeper, &system.stripe, &refunds),
         schedule.postgres(&mut postgres, &links),
-        schedule.rabbitmq(&mut rabbitmq, &system.db.name, &links),
+        async { if options.serve { Ok(()) } else { schedule.rabbitmq(&mut rabbitmq, &system.db.name, &links).await } },
         schedule.stripe(&system.stripe, &links),
         schedule.receiver(&receiver),
     )?;
@@ -94,7 +106,10 @@ pub async fn run(options: Options) -> Result<()> {
         Ok(())
     };
     // Once more with nothing else wrong, so that the other workers are sure to overtake the frozen one.
-    tokio::try_join!(sell_the_rest, faults::freeze(&mut system.workers[2], &system.stripe, &refunds))?;
+    tokio::try_join!(
+        sell_the_rest,
+        faults::freeze(system.workers.last_mut().expect("the sleeper"), &system.stripe, &refunds)
+    )?;
     let history = &shop.history;
     ensure!(history.undelivered == 0, "ingest never acknowledged {} deliveries", history.undelivered);
     drain(&mut system).await?;
@@ -134,6 +149,7 @@ async fn start(
     receiver: &Receiver,
     binaries: Binaries,
     with_sql_hook: bool,
+    serve: bool,
 ) -> (System, Links) {
     let builder = System::builder().postgres(&postgres.url()).rabbitmq(&rabbitmq.url()).binaries(binaries).idle();
     let sql_hook = format!("[[hook]]\nname = 'notices'\non = {:?}\nsql = 'public.note'", checker::HOOK_TYPES);
@@ -150,17 +166,26 @@ async fn start(
     if !with_sql_hook {
         system.db.execute(checker::TRIGGER_SQL).await;
     }
+    let limited = system.db.limited_to(CONNECTIONS).await;
     let links = Links {
         worker_commit: if with_sql_hook { b"COMMIT\0" } else { Proxy::ANSWER_TO_A_WORKERS_WRITE },
-        ingest_to_postgres: Proxy::start(&system.db.url).await,
-        worker_to_postgres: Proxy::start(&system.db.url).await,
+        ingest_to_postgres: Proxy::start(&limited).await,
+        worker_to_postgres: Proxy::start(&limited).await,
         to_rabbitmq: Proxy::start(&system.amqp_url).await,
         to_stripe: Proxy::start(&system.stripe.url()).await,
     };
     system.set_env("AMQP_URL", links.to_rabbitmq.url());
     system.set_env("STRIPE_API_BASE", links.to_stripe.url());
-    system.ingests = (0..2).map(|_| system.spawn_ingest(&[("DATABASE_URL", links.ingest_to_postgres.url())])).collect();
-    system.workers = (0..3).map(|_| system.spawn_worker(&[("DATABASE_URL", links.worker_to_postgres.url())])).collect();
+    let [as_ingest, as_worker] =
+        [&links.ingest_to_postgres, &links.worker_to_postgres].map(|link| [("DATABASE_URL", link.url())]);
+    if serve {
+        system.set_env("ONCEPAID_DB_CONNECTIONS", "5");
+        system.ingests = vec![system.spawn_serve(&as_ingest), system.spawn_serve(&as_worker)];
+        system.workers = vec![system.spawn_serve(&as_worker)];
+    } else {
+        system.ingests = (0..2).map(|_| system.spawn_ingest(&as_ingest)).collect();
+        system.workers = (0..3).map(|_| system.spawn_worker(&as_worker)).collect();
+    }
     system.ready().await;
     (system, links)
 }

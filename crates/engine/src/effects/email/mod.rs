@@ -1,7 +1,7 @@
 //! The buyer's email: one message for each fulfilled order.
 
-mod server;
-mod smtp;
+pub(super) mod server;
+pub(super) mod smtp;
 mod templates;
 
 use anyhow::{Context, Result};
@@ -22,17 +22,21 @@ pub(super) struct Mailer {
     relay: smtp::Relay,
 }
 
-fn mailbox(key: &str, text: &str) -> Result<Mailbox> {
+pub(super) fn mailbox(key: &str, text: &str) -> Result<Mailbox> {
     let form = "\"Shop <shop@example.com>\", with quotes around a name that has punctuation";
-    text.trim().parse().ok().with_context(|| format!("[email] {key} is not an address. Write it as {form}"))
+    text.trim().parse().ok().with_context(|| format!("{key} is not an address. Write it as {form}"))
+}
+
+pub(super) fn header(name: &'static str, value: &str) -> HeaderValue {
+    HeaderValue::new(HeaderName::new_from_ascii_str(name), value.into())
 }
 
 impl Mailer {
     pub(super) fn new(email: &Email, smtp_url: Option<&SecretString>) -> Result<Self> {
-        let from = mailbox("from", &email.from)?;
+        let from = mailbox("[email] from", &email.from)?;
         let domain = from.email.domain();
         Ok(Self {
-            reply_to: email.reply_to.as_deref().map(|text| mailbox("reply_to", text)).transpose()?,
+            reply_to: email.reply_to.as_deref().map(|text| mailbox("[email] reply_to", text)).transpose()?,
             templates: templates::Templates::new(email, from.name.as_deref().unwrap_or(domain))?,
             relay: smtp::Relay::new(server::Server::parse(smtp_url)?, domain),
             from,
@@ -52,9 +56,11 @@ impl Mailer {
             .from(self.from.clone())
             .to(to)
             .subject(rendered.subject)
-            // The same on each attempt, so that mailboxes drop a repeat.
+            // The same on each attempt, so that mailboxes drop a repeat. Postmark and Resend need the next two for that.
             .message_id(Some(format!("<{key}@{}>", self.from.email.domain())))
-            .raw_header(HeaderValue::new(HeaderName::new_from_ascii_str("Auto-Submitted"), "auto-generated".into()));
+            .raw_header(header("X-PM-KeepID", "true"))
+            .raw_header(header("Resend-Idempotency-Key", key))
+            .raw_header(header("Auto-Submitted", "auto-generated"));
         if let Some(reply_to) = &self.reply_to {
             message = message.reply_to(reply_to.clone());
         }

@@ -11,14 +11,14 @@ use url::Url;
 const FORM: &str = "Write smtps://user:password@host (TLS, port 465) or smtp://user:password@host (STARTTLS, port 587), \
                     and percent-encode any of @ : / ? # % in the user and password";
 
-pub(super) struct Server {
+pub(in crate::effects) struct Server {
     pub host: String,
     pub port: u16,
     pub security: Security,
     pub credentials: Option<Credentials>,
 }
 
-pub(super) enum Security {
+pub(in crate::effects) enum Security {
     Tls(TlsParameters),
     StartTls(TlsParameters),
     /// Loopback only.
@@ -27,9 +27,10 @@ pub(super) enum Security {
 
 impl Server {
     /// No error quotes the URL, which holds a password.
-    pub(super) fn parse(url: Option<&SecretString>) -> Result<Self> {
+    pub(in crate::effects) fn parse(url: Option<&SecretString>) -> Result<Self> {
         let url = url.map(|url| url.expose_secret().trim()).filter(|url| !url.is_empty());
-        let url = url.with_context(|| format!("the config has [email], and SMTP_URL is not set. {FORM}"))?;
+        let url = url
+            .with_context(|| format!("the config has [email] or an [alerts] email, and SMTP_URL is not set. {FORM}"))?;
         let malformed = || format!("SMTP_URL is not an SMTP URL. {FORM}");
         let url = Url::parse(url).ok().filter(|url| url.path().len() <= 1 && url.fragment().is_none());
         let url = url.filter(|url| matches!(url.scheme(), "smtp" | "smtps")).with_context(malformed)?;
