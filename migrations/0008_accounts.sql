@@ -57,6 +57,9 @@ create table oncepaid.settlements (
 );
 create index holds_by_user on oncepaid.settlements (user_id, held_until) where cost is null;
 
+-- Times are Unix seconds, as in the terms that these repeat.
+alter table oncepaid.license_keys add activations integer, add updates_until bigint, add expires_at bigint;
+
 -- Each becomes the order of the same ID.
 create table oncepaid.gifts (
     id       text collate "C" primary key,

@@ -180,11 +180,13 @@ begin
         on conflict (price_id) do update set lookup_key = excluded.lookup_key;
     end if;
     if batch -> 'licenses' <> '[]' then
-        insert into oncepaid.license_keys (key, source_id, order_id, user_id, status, entitlements)
-        select key, source_id, order_id, user_id, status, entitlements
+        insert into oncepaid.license_keys (key, source_id, order_id, user_id, status, entitlements, activations,
+                                           updates_until, expires_at)
+        select key, source_id, order_id, user_id, status, entitlements, activations, updates_until, expires_at
         from jsonb_populate_recordset(null::oncepaid.license_keys, batch -> 'licenses')
         on conflict (key) do update set order_id = excluded.order_id, user_id = excluded.user_id,
-                                        status = excluded.status, entitlements = excluded.entitlements;
+                                        status = excluded.status, entitlements = excluded.entitlements,
+                                        activations = excluded.activations, updates_until = excluded.updates_until;
     end if;
 
     -- Each table's rows are locked by ID, and users last, here and by an import, so that neither can deadlock the other.

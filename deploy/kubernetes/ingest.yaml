@@ -77,7 +77,7 @@ spec:
   selector:
     matchLabels: { app.kubernetes.io/name: oncepaid-ingest }
 ---
-# Only Stripe's route is public. An app in the cluster reaches /v1 through the Service.
+# Only what needs no token is public. An app in the cluster reaches the rest of /v1 through the Service.
 apiVersion: networking.k8s.io/v1
 kind: Ingress
 metadata:
@@ -90,5 +90,9 @@ spec:
         paths:
           - path: /webhooks/stripe
             pathType: Prefix
-            backend:
+            backend: &ingest
               service: { name: oncepaid, port: { name: http } }
+          - { path: /v1/licenses, pathType: Prefix, backend: *ingest }
+          - { path: /thanks, pathType: Exact, backend: *ingest }
+          - { path: /recover, pathType: Exact, backend: *ingest }
+          - { path: /statusz, pathType: Exact, backend: *ingest }

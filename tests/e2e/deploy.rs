@@ -41,6 +41,19 @@ async fn balancer(system: &System) -> (Process, String) {
 }
 
 #[tokio::test]
+async fn the_balancer_and_the_ingress_route_all_that_buyers_call() {
+    let system = System::builder().env("ONCEPAID_BUYER_PAGES", "true").ingests(2).start().await;
+    let ((_nginx, url), ingress) = (balancer(&system).await, read_shipped("kubernetes/ingest.yaml"));
+    for (route, rest) in
+        [("/v1/licenses", "/jwks.json"), ("/recover", ""), ("/thanks", "?session_id=x"), ("/statusz", "")]
+    {
+        let answer = system.http.get(format!("{url}{route}{rest}")).send().await.unwrap();
+        assert!(answer.headers().contains_key("cache-control"), "nginx itself answered {route}");
+        assert!(ingress.contains(&format!("path: {route},")), "{route}");
+    }
+}
+
+#[tokio::test]
 async fn no_delivery_fails_while_ingests_restart_in_turn_and_workers_scale() {
     let mut system = System::builder().config(PACK).ingests(2).start().await;
     let (nginx, url) = balancer(&system).await;

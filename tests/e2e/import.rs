@@ -26,7 +26,7 @@ async fn stored_rows(system: &System) -> u64 {
 #[tokio::test]
 async fn an_import_previews_asks_and_can_be_repeated() {
     let system = System::builder().idle().start().await;
-    let new = json!({"orders": 3, "customer_links": 2, "balances": 2, "credits": 245, "subscriptions": 1,
+    let new = json!({"orders": 3, "customer_links": 2, "balances": 2, "credits": 245, "subscriptions": 1, "licenses": 0,
                      "orders_served_here": 0});
     assert_eq!(import(&system, TAKEOVER, &["--dry-run", "--json"]).await.success().json()["new"], new);
     assert!(import(&system, TAKEOVER, &[]).await.expect_code(2).stderr.contains("3 orders"));

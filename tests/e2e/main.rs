@@ -23,6 +23,7 @@ mod harness;
 mod hosting;
 mod import;
 mod ingest;
+mod licensing;
 mod lifecycle;
 mod manual;
 mod operator;

@@ -79,6 +79,11 @@ async fn each_field_of_a_new_row_is_named_where_it_is_inserted() {
         payload: text(),
     };
     let license = License {
+        bounds: oncepaid_core::order::LicenseBounds {
+            activations: Some(3),
+            updates_until: Some(1),
+            expires_at: Some(2),
+        },
         key: text(),
         source_id: text(),
         order_id: None,

@@ -2,6 +2,7 @@
 
 use oncepaid_operator::Action;
 use oncepaid_operator::actions::amend::{Amending, Verb};
+use oncepaid_operator::actions::deactivate::Deactivation;
 use oncepaid_operator::actions::dismiss::Dismissal;
 use oncepaid_operator::actions::erase::Erasure;
 use oncepaid_operator::actions::give::Gift;
@@ -76,6 +77,17 @@ pub fn link(plan: &Link, lead: &str) -> Vec<String> {
         (!plan.retried.is_empty()).then(|| format!("Tried again with this user: {}.", plan.retried.join(", "))),
     );
     lines
+}
+
+pub fn deactivation(plan: &Deactivation, lead: &str) -> String {
+    match &plan.devices[..] {
+        [] => format!("{} is on no device.", plan.key),
+        devices => format!(
+            "{lead} {} from {}. A token that it has works offline until it runs out.",
+            plan.key,
+            devices.join(", ")
+        ),
+    }
 }
 
 pub fn erasure(plan: &Erasure, lead: &str) -> Vec<String> {

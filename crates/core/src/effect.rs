@@ -15,7 +15,7 @@ names! {
     Transport {
         /// The payload is the request's body.
         Http,
-        /// The payload is a [`Receipt`].
+        /// The payload is a [`Mail`].
         Email,
         /// The payload is a [`StripeWrite`].
         Stripe,
@@ -32,6 +32,29 @@ pub struct Effect {
     pub r#type: String,
     pub order_id: Option<OrderId>,
     pub payload: String,
+}
+
+/// The type of the effect that carries a [`Recovery`].
+pub const RECOVERY: &str = "keys.recovered";
+
+#[derive(Debug, Deserialize)]
+#[serde(untagged)]
+pub enum Mail {
+    Receipt(Box<Receipt>),
+    Recovery(Recovery),
+}
+
+/// The keys that an address has bought.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Recovery {
+    pub to: Option<String>,
+    pub keys: Vec<RecoveredKey>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RecoveredKey {
+    pub key: String,
+    pub description: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -107,6 +107,8 @@ names! {
         Subscription,
         /// An order with no payment.
         Gift,
+        /// An order that stands for one imported licence key.
+        License,
         /// Its subject is [`USER_PREFIX`] and the ID.
         User,
         /// An operator's change to what has been granted.

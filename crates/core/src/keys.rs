@@ -37,6 +37,11 @@ impl Keys {
         Some(prefix).filter(|prefix| !prefix.is_empty()).into_iter().chain(groups).collect::<Vec<_>>().join("-")
     }
 
+    /// The Ed25519 key that signs licence tokens.
+    pub fn token_seed(&self) -> [u8; 32] {
+        self.derive(&["license token"])
+    }
+
     pub fn message(&self, hook: &str, subject: &str, revision: &str, notice_type: &str) -> String {
         format!("msg_{}", HEXLOWER.encode(&self.derive(&["message", hook, subject, revision, notice_type])[..16]))
     }

@@ -15,6 +15,7 @@ pub mod facts;
 mod ids;
 mod job;
 mod keys;
+pub mod license;
 pub mod mode;
 pub mod money;
 pub mod notice;

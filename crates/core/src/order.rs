@@ -232,6 +232,19 @@ impl Access {
 pub struct LicenseGrant {
     pub key: String,
     pub entitlements: Vec<String>,
+    #[serde(flatten)]
+    pub bounds: LicenseBounds,
+}
+
+/// Times are Unix seconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LicenseBounds {
+    #[serde(skip_serializing_if = "is_default")]
+    pub activations: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub updates_until: Option<i64>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub expires_at: Option<i64>,
 }
 
 /// What the email says about one product.
@@ -251,4 +264,6 @@ pub struct License {
     pub user_id: Option<UserId>,
     pub status: Standing,
     pub entitlements: Vec<String>,
+    #[serde(flatten)]
+    pub bounds: LicenseBounds,
 }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use actix_web::{HttpResponse, http::header, web};
-use oncepaid_store::{Db, verdict::Verdict};
+use oncepaid_store::{Db, installation::Installation, verdict::Verdict};
 use tokio::runtime::Handle;
 use tokio::sync::{Mutex, SetOnce};
 use tokio_util::sync::CancellationToken;
@@ -24,7 +24,7 @@ const STATUS_KEPT_FOR: Duration = Duration::from_secs(2);
 const PING_DEADLINE: Duration = Duration::from_secs(2);
 
 /// Set once the database has passed the start-up check. Nothing may use it before.
-pub type Checked = Arc<SetOnce<()>>;
+pub type Checked = Arc<SetOnce<Installation>>;
 
 pub struct Health {
     db: Db,
@@ -66,8 +66,7 @@ impl Health {
     }
 
     async fn check_then_ping(&self) -> oncepaid_store::Result<()> {
-        self.db.wait_until_ready().await?;
-        let _ = self.checked.set(());
+        let _ = self.checked.set(self.db.wait_until_ready().await?);
         loop {
             let ping = self.db.ping().await;
             let pause = if ping.is_ok() { PING_INTERVAL } else { PING_INTERVAL_WHILE_AWAY };

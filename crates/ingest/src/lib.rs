@@ -64,9 +64,8 @@ pub async fn run(settings: Settings, db: Db, publisher: Publisher, host: Host) -
     let (recorder, writing) = Recorder::start(&settings, &db, publisher.clone(), checked.clone());
     let refusals = Refusals::start(others_db.clone(), checked.clone());
     let intake = web::Data::new(Intake::new(secrets, recorder, refusals, metrics.clone()));
-    let api = token.map(|token| Api::new(&settings, &token, &others_db, publisher, checked.clone(), metrics));
-    let api = api.map(web::Data::new);
-    let api_is_on = api.is_some();
+    let api_is_on = token.is_some();
+    let api = web::Data::new(Api::new(&settings, token.as_ref(), &others_db, publisher, checked.clone(), metrics));
     let health = web::Data::new(health);
 
     let app = {

@@ -1,6 +1,7 @@
 //! Ingest's flags and variables.
 
 use std::num::{NonZeroU16, NonZeroU32};
+use std::time::Duration;
 
 use actix_web::http::header::HeaderName;
 use anyhow::{Result, ensure};
@@ -24,15 +25,29 @@ pub struct Settings {
     /// The endpoint's signing secret (whsec_…), or several, separated by commas
     #[arg(long, env = "STRIPE_WEBHOOK_SECRET", value_parser = secret)]
     stripe_webhook_secret: SecretString,
-    /// The bearer token for /v1. Without it, those routes are off
+    /// The bearer token for /v1. Without it, only the licence routes are on
     #[arg(long, env = "ONCEPAID_API_TOKEN", value_parser = secret)]
     api_token: Option<SecretString>,
     /// How many events may wait for Postgres before more get a 503
     #[arg(long, env = "ONCEPAID_MAX_WAITING_EVENTS", default_value = "2048")]
     pub max_waiting_events: NonZeroU16,
-    /// How many licence keys a client without the token may validate in a minute
+    /// Serve /thanks and /recover
+    #[arg(long, env = "ONCEPAID_BUYER_PAGES", value_parser = clap::builder::BoolishValueParser::new())]
+    pub buyer_pages: bool,
+    /// How long a licence token passes an offline check
+    #[arg(long, env = "ONCEPAID_LICENSE_TOKEN_LIFE", default_value = "30d", value_parser = token_life)]
+    pub license_token_life: Duration,
+    /// How many licence calls and buyer's pages a client without the token gets in a minute
     #[arg(long, env = "ONCEPAID_LICENSE_CHECKS_PER_MINUTE", default_value = "60")]
     pub license_checks_per_minute: NonZeroU32,
+}
+
+fn token_life(text: &str) -> Result<Duration, &'static str> {
+    let allowed = Duration::from_mins(1)..=Duration::from_hours(24 * 3653);
+    humantime::parse_duration(text)
+        .ok()
+        .filter(|life| allowed.contains(life))
+        .ok_or("give a time from 1m to 10y, such as 30d")
 }
 
 impl Settings {

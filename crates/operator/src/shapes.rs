@@ -62,7 +62,11 @@ shapes! { it;
     type grants::Lot { order_id, credits, remaining, starts_at, ends_at }
     type grants::Hold { key, amount, held_until }
     type grants::Entry { id, at, user_id, order_id, amount, kind, key, reason }
-    type grants::License { key, status, entitlements, source_id, order_id, user_id, created_at }
+    type grants::License {
+        key, status, entitlements, source_id, order_id, user_id, created_at, activations, updates_until, expires_at,
+        devices = Shown(&it.devices),
+    }
+    type grants::Device { device, label, activated_at }
     type history::Event { id, r#type = it.event_type, received_at, repeats, last_repeat_at, has_body }
     type deliveries::Delivery {
         id, hook, stream, transport, key, r#type = it.notice_type, order_id, state, created_at, delivered_at,

@@ -23,7 +23,7 @@ pub async fn user(connection: &mut PgConnection, id: &str) -> Result<UserGrants>
                 array(select to_json(s) from oncepaid.subscriptions s where user_id = $1
                       order by has_access desc, current_period_end desc nulls last, id limit 100) as subscriptions,
                 array(select json_build_object('key', key, 'status', status, 'order_id', order_id)
-                      from oncepaid.license_keys where user_id = $1 order by created_at desc, key limit 1000) as licenses
+                      from oncepaid.licenses where user_id = $1 order by created_at desc, key limit 1000) as licenses
          from (select) one left join oncepaid.credit_balances u on u.user_id = $1",
         id,
     );

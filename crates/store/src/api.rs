@@ -1,28 +1,11 @@
-//! What the success page and licence checks read and write.
+//! What the success page reads and writes.
 
-use oncepaid_core::order::{Standing, Status};
+use oncepaid_core::order::Status;
 use oncepaid_core::{AccountId, OrderId};
 use serde::Deserialize;
 use sqlx::PgConnection;
 
 use crate::Result;
-
-#[derive(Debug, Deserialize)]
-pub struct LicenseStanding {
-    pub status: Standing,
-    pub entitlements: Vec<String>,
-}
-
-/// Finds a key as given, or as if it had been typed in capitals.
-pub async fn license(connection: &mut PgConnection, key: &str) -> Result<Option<LicenseStanding>> {
-    Ok(rows!(
-        connection,
-        "select status, entitlements from oncepaid.license_keys where key in ($1, $2) limit 1",
-        key,
-        key.to_ascii_uppercase(),
-    )?
-    .pop())
-}
 
 /// How far a Checkout Session has come.
 #[derive(Debug, Deserialize)]

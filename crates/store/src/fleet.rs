@@ -16,6 +16,9 @@ pub struct Member {
     /// What the SQL functions need to know of its config.
     pub giftable: Vec<String>,
     pub free_plan: Option<Free>,
+    /// For the buyer's pages.
+    pub shop_name: Option<String>,
+    pub sends_email: bool,
 }
 
 #[derive(Debug)]
@@ -56,7 +59,7 @@ pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fl
     let taken = sqlx::query_scalar!(
         r#"with changed as (
                update oncepaid.installation
-               set plans_by = $1, giftable = $6, free_plan = $7::text::jsonb,
+               set plans_by = $1, giftable = $6, free_plan = $7::text::jsonb, shop_name = $8, sends_email = $9,
                    free_plan_up_to = case when free_plan is distinct from $7::text::jsonb then '' else free_plan_up_to end
                where only_row and (plans_by = $1 or plans_by is not distinct from $2 and (served_test, served_live) = ($3, $4))
                returning 1
@@ -74,6 +77,8 @@ pub async fn take_lead(connection: &mut PgConnection, worker: &Member, seen: &Fl
         &worker.lanes,
         &worker.giftable,
         worker.free_plan.as_ref().map(crate::rows::json),
+        worker.shop_name,
+        worker.sends_email,
     );
     Ok(taken.fetch_one(connection).await?)
 }

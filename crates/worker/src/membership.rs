@@ -40,6 +40,8 @@ impl Membership {
             lanes,
             giftable: rules.config.giftable().map(|product| product.name().to_owned()).collect(),
             free_plan: rules.config.free.clone(),
+            shop_name: oncepaid_engine::effects::shop_name(&rules.config),
+            sends_email: rules.config.email.is_some(),
         };
         Self { member, key_is_live, leads: watch::Sender::new(None) }
     }

@@ -36,7 +36,7 @@ pub async fn run(arguments: &[String]) -> Result<()> {
     cargo::run(&mut test).await
 }
 
-/// Stripe's SDK and the TypeScript compiler, for the tests that hold us to Stripe's types.
+/// Stripe's SDK and the TypeScript compiler, for the tests that hold us to Stripe's types, and a JWT library.
 async fn install_node_packages() -> Result<()> {
     let mut npm = std::process::Command::new("npm");
     npm.args(["install", "--no-audit", "--no-fund"]).current_dir(cargo::workspace().join("tests/node"));

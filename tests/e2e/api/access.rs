@@ -39,9 +39,9 @@ async fn only_the_exact_token_opens_a_route() {
 }
 
 #[tokio::test]
-async fn without_a_token_every_route_is_off() {
+async fn without_a_token_each_route_that_needs_it_is_off() {
     let system = System::builder().workers(0).env("ONCEPAID_API_TOKEN", " ").start().await;
-    for (method, path) in TOKEN_ROUTES.into_iter().chain([(Method::POST, "/v1/licenses/validate")]) {
+    for (method, path) in TOKEN_ROUTES {
         let (status, problem) = send(system.api(method, path)).await;
         assert_eq!((status, &problem["code"]), (404, &json!("api_is_off")), "{path}");
     }
@@ -71,7 +71,7 @@ async fn the_openapi_document_describes_the_routes_as_they_answer() {
     let system = System::builder().workers(0).start().await;
     let (_, document) = system.get("/v1/openapi.json").await;
     let paths = document["paths"].as_object().unwrap();
-    assert_eq!(paths.len(), 8);
+    assert_eq!(paths.len(), 11);
     for (path, operations) in paths {
         let method = operations.as_object().unwrap().keys().next().unwrap().to_uppercase().parse().unwrap();
         let (_, answer) = send(system.api(method, &path.replace(['{', '}'], ""))).await;

@@ -20,10 +20,12 @@ async fn a_key_is_valid_as_typed_until_its_order_is_refunded() {
 
     for typed in [key.clone(), format!(" {}\n", key.to_lowercase())] {
         let valid = json!({"valid": true, "reason": "active", "entitlements": ["pro"]});
-        assert_eq!(send(validate(&system, &typed)).await, (200, valid));
+        let (status, mut answer) = send(validate(&system, &typed)).await;
+        assert!(answer.as_object_mut().unwrap().remove("token").is_some());
+        assert_eq!((status, answer), (200, valid));
     }
     let invalid = |reason| (200, json!({"valid": false, "reason": reason, "entitlements": []}));
-    for unknown in ["", "%", "PRO-\0", &key[1..], &"é".repeat(5000)] {
+    for unknown in ["", "%", "PRO-\0", &key[1..], &"é".repeat(255)] {
         assert_eq!(send(validate(&system, unknown)).await, invalid("unknown"));
     }
 

@@ -85,6 +85,26 @@ impl Browser {
         assert!(waited.await.is_ok(), "no {text:?} in {selector}: {shown:?}");
     }
 
+    /// Saves the page as a phone shows it, in light and dark, if `ONCEPAID_SCREENSHOTS` names a folder.
+    pub async fn photograph(&self, name: &str) {
+        let Some(folder) = std::env::var_os("ONCEPAID_SCREENSHOTS") else { return };
+        let devtools =
+            async |cmd: &str, params| self.call("/goog/cdp/execute", json!({"cmd": cmd, "params": params})).await;
+        let phone = json!({"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": true});
+        devtools("Emulation.setDeviceMetricsOverride", phone).await;
+        for scheme in ["light", "dark"] {
+            devtools(
+                "Emulation.setEmulatedMedia",
+                json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
+            )
+            .await;
+            let image = devtools("Page.captureScreenshot", json!({})).await;
+            let png =
+                base64::Engine::decode(&base64::prelude::BASE64_STANDARD, image["data"].as_str().unwrap()).unwrap();
+            std::fs::write(std::path::Path::new(&folder).join(format!("{name}-{scheme}.png")), png).unwrap();
+        }
+    }
+
     /// Script errors, failed requests and breaches of the content security policy.
     pub async fn complaints(&self) -> Value {
         self.call("/se/log", json!({"type": "browser"})).await

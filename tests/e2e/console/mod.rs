@@ -1,7 +1,7 @@
 //! The web console, over HTTP and in a browser.
 
 mod actions;
-mod browser;
+pub mod browser;
 mod guards;
 mod journey;
 mod pages;

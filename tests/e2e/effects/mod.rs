@@ -8,6 +8,6 @@ mod stripe_writes;
 mod supabase;
 
 /// The fenced blocks of one language in a page of the manual.
-fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     page.split("```").skip(1).step_by(2).filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }

@@ -48,7 +48,9 @@ async fn a_payment_link_sends_a_key_that_is_valid_until_the_refund() {
     let text = message["text"].as_str().unwrap();
     assert_mentions(text, &["https://example.com/download", "Help, Register"]);
     let key = text.split_whitespace().find(|word| word.starts_with("DESK-")).unwrap();
-    let validate = async || system.post("/v1/licenses/validate", &json!({"key": key})).await.1;
+    let on_laptop = json!({"key": key, "device": "laptop"});
+    system.post("/v1/licenses/activate", &on_laptop).await;
+    let validate = async || system.post("/v1/licenses/validate", &on_laptop).await.1;
     assert_eq!(validate().await["entitlements"], json!(["desktop"]));
     assert_eq!(validate().await["valid"], true);
     assert_eq!(system.order(&sale.id).await["user_id"], "ann@example.com");

@@ -89,7 +89,12 @@ async fn every_public_view_reads_the_same() {
     let before = upgrade.views().await;
     assert!(before.iter().all(|rows| rows.len() > 1));
     upgrade.system.cli(&["migrate"]).await.success();
-    assert_eq!(upgrade.views().await, before);
+    let mut after = upgrade.views().await;
+    for (rows, old) in after.iter_mut().zip(&before) {
+        // A view may gain columns.
+        rows.iter_mut().for_each(|row| row.as_object_mut().unwrap().retain(|column, _| old[0].get(column).is_some()));
+    }
+    assert_eq!(after, before);
     upgrade.system.cli(&["audit"]).await.success();
 }
 

@@ -12,7 +12,7 @@ use crate::terminal::{Output, Text, count, shown};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// A CSV file with some of the columns order_id, customer_id, subscription_id, user_id and credits, or an export
+    /// A CSV file with some of the columns order_id, customer_id, subscription_id, user_id, credits and license_key, or an export
     /// from Stripe's Dashboard
     #[arg(required_unless_present = "from_stripe")]
     file: Option<PathBuf>,
@@ -49,6 +49,7 @@ impl Describe for Import {
             ("customer link", contents.customer_links, changes.map(|new| new.customer_links)),
             ("opening balance", contents.balances, changes.map(|new| new.balances)),
             ("subscription", contents.subscriptions, changes.map(|new| new.subscriptions)),
+            ("licence key", contents.licenses, changes.map(|new| new.licenses)),
         ];
         text.section("The file holds:");
         for (noun, in_file, new) in kinds.into_iter().filter(|(_, in_file, _)| *in_file > 0) {
@@ -65,7 +66,10 @@ impl Describe for Import {
             let orders = count(changes.orders_served_here, "order");
             text.line(format_args!("oncepaid had already served {orders} in the file. Their grants stay."));
         }
-        let done = format!("Imported, with {} in new opening balances.", count(changes.credits, "credit"));
+        let done = match contents.balances {
+            0 => "Imported.".to_owned(),
+            _ => format!("Imported, with {} in new opening balances.", count(changes.credits, "credit")),
+        };
         text.section(tense.of("Dry run: nothing was changed.", "", &done));
     }
 }

@@ -8,6 +8,7 @@ mod audit;
 mod check;
 mod completions;
 mod console;
+mod deactivate;
 mod dismiss;
 mod doctor;
 mod erase;
@@ -45,7 +46,7 @@ pub enum Command {
     GoLive(go_live::Args),
     /// Compare Stripe with the records, and queue whatever the webhooks missed
     Reconcile(reconcile::Args),
-    /// Take over served orders, customers, balances and subscriptions from a previous handler
+    /// Take over served orders, customers, balances, subscriptions and licence keys from a previous handler
     Import(import::Args),
     /// Show the workers, each lane's backlog, and what needs attention
     Status(status::Args),
@@ -73,6 +74,8 @@ pub enum Command {
     Merge(amend::MergeArgs),
     /// Take back an order's grants, or one licence key, for good
     Revoke(amend::RevokeArgs),
+    /// Free a device's place on a licence key
+    Deactivate(deactivate::Args),
     /// Remove a buyer's email address and metadata from every record
     Erase(erase::Args),
     /// Tell a new hook of every user and subscription
@@ -113,6 +116,7 @@ impl Command {
             Self::Transfer(args) => args.run(output).await,
             Self::Merge(args) => args.run(output).await,
             Self::Revoke(args) => args.run(output).await,
+            Self::Deactivate(args) => deactivate::run(args, output).await,
             Self::Erase(args) => erase::run(args, output).await,
             Self::Announce(args) => announce::run(args, output).await,
             Self::History(args) => history::run(args, output).await,

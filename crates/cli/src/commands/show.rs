@@ -63,8 +63,22 @@ fn describe(text: &mut Text, story: &Story) {
         ]);
     }
     if !story.licenses.is_empty() {
-        let rows = story.licenses.iter().map(|key| [key.key.clone(), key.status.to_string(), key.source_id.clone()]);
-        text.section("Licences").table(["key", "status", "from"], rows);
+        let rows = story.licenses.iter().map(|it| {
+            let devices =
+                format!("{}{}", it.devices.len(), it.activations.map_or_default(|most| format!(" of {most}")));
+            let ends = [("updates until", it.updates_until), ("expires", it.expires_at)];
+            let ends = Vec::from_iter(ends.into_iter().filter_map(|(what, at)| Some(format!("{what} {}", stamp(at?)))));
+            [it.key.clone(), it.status.to_string(), it.source_id.clone(), devices, ends.join(", ")]
+        });
+        text.section("Licences").table(["key", "status", "from", "devices", "terms"], rows);
+    }
+    if story.licenses.iter().any(|it| !it.devices.is_empty()) {
+        let rows = story.licenses.iter().flat_map(|license| {
+            license.devices.iter().map(|it| {
+                [license.key.clone(), it.device.clone(), it.label.clone().unwrap_or_default(), stamp(it.activated_at)]
+            })
+        });
+        text.section("Devices").table(["key", "device", "label", "activated"], rows);
     }
     if !story.timeline.is_empty() {
         let main_id = if let [only] = &story.orders[..] { &*only.id } else { &story.query };

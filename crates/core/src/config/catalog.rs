@@ -11,6 +11,7 @@ use crate::time::Interval;
 use crate::{Limits, Metadata};
 
 const LONGEST_LIFE: Duration = Duration::from_hours(100 * 366 * 24);
+pub const MAX_ACTIVATIONS: u32 = 10_000;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, default)]
@@ -41,6 +42,10 @@ pub struct Product {
 #[serde(deny_unknown_fields, default)]
 pub struct LicenseTerms {
     pub prefix: String,
+    /// How many devices a key works on.
+    pub activations: Option<u32>,
+    #[serde(with = "humantime_serde")]
+    pub updates_for: Option<Duration>,
 }
 
 names! {
@@ -178,6 +183,12 @@ impl TryFrom<Product> for Checked {
         let prefix = product.license.as_ref().map_or("", |license| &license.prefix);
         if prefix.len() > 32 || !prefix.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
             return Err("a licence prefix may have up to 32 letters, digits, - and _");
+        }
+        if let Some(LicenseTerms { activations, updates_for, .. }) = product.license {
+            activations
+                .is_none_or(|most| (1..=MAX_ACTIVATIONS).contains(&most))
+                .ok_or("activations must be from 1 to 10000; leave it out for no limit")?;
+            updates_for.is_none_or(|time| time <= LONGEST_LIFE).ok_or("updates_for must be at most \"100y\"")?;
         }
         let is_web = |link: &String| url::Url::parse(link).is_ok_and(|url| matches!(url.scheme(), "http" | "https"));
         if !product.download_url.iter().all(is_web) {

@@ -7,7 +7,7 @@ mod user_source;
 use std::path::PathBuf;
 use std::time::Duration;
 
-pub use catalog::{Every, Free, LicenseTerms, Product};
+pub use catalog::{Every, Free, LicenseTerms, MAX_ACTIVATIONS, Product};
 pub use hook::{Hook, OncePer, Target};
 use serde::Deserialize;
 pub use user_source::{UserSource, quoted};
@@ -35,6 +35,7 @@ pub struct ConfigError {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 pub struct Config {
+    pub shop_name: Option<String>,
     pub user_from: Vec<UserSource>,
     pub only_metadata: Metadata,
     pub unmatched: Unmatched,
@@ -59,6 +60,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
+            shop_name: None,
             user_from: USUAL_SOURCES.iter().flat_map(|name| (*name).to_owned().try_into()).collect(),
             only_metadata: Metadata::new(),
             unmatched: Unmatched::Hold,
@@ -218,8 +220,16 @@ impl Config {
 
 /// TOML puts a key into the table above it, which surprises people who add a top-level key at the end.
 fn explain(message: &str) -> String {
-    let top_level =
-        ["user_from", "only_metadata", "unmatched", "payment_intents", "refund_rejected", "partial_refunds", "grace"];
+    let top_level = [
+        "shop_name",
+        "user_from",
+        "only_metadata",
+        "unmatched",
+        "payment_intents",
+        "refund_rejected",
+        "partial_refunds",
+        "grace",
+    ];
     match top_level.iter().find(|key| message.starts_with(&format!("unknown field `{key}`"))) {
         Some(key) => format!("`{key}` is a top-level key; move it above the first [table] or [[table]]"),
         None => message.replace("expected u32", "expected a whole number from 0 to 4294967295, without quotes"),
@@ -242,6 +252,8 @@ mod tests {
             ("expires_after = '0s'", "expires_after must be"),
             ("expires_after = '1d'\nrollover = false", "either expires_after or rollover"),
             ("limits = { projects = -1 }", "write no limit as a large one"),
+            ("license = { activations = 0 }", "leave it out for no limit"),
+            ("license = { updates_for = '101y' }", "updates_for must be"),
             ("[free]\ncredits = -1", "a whole number from 0"),
             ("[free]\nlimits = { '' = 1 }", "[free]: "),
         ] {

@@ -47,7 +47,7 @@ fn work_out(inputs: &Inputs, gift: &Gift) -> Result<Terms, Reason> {
     let product =
         product.ok_or_else(|| Code::UnknownPrice.as_in(format_args!("No [[product]] is named {:?}", gift.product)))?;
     let line = Line { quantity: 1, ..Line::default() };
-    let access = terms::access(inputs, &gift.id, &[(&line, product)], |_, prefix| prefix)?;
+    let access = terms::access(inputs, &gift.id, gift.given_at, &[(&line, product)], |_, prefix| prefix)?;
     let timed = credits(gift, product);
     Ok(Terms { credits: timed.iter().map(|it| it.credits).sum(), timed, access, ..Terms::default() })
 }

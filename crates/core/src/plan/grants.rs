@@ -57,6 +57,7 @@ impl<'a> Grantor<'a> {
             user_id: self.user_id.cloned(),
             status: self.access.standing_of(&license.key, self.standing),
             entitlements: license.entitlements.clone(),
+            bounds: license.bounds,
         })
     }
 }

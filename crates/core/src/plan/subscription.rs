@@ -214,8 +214,10 @@ fn access(next: &Subscription, facts: &SubscriptionFacts, inputs: &Inputs) -> Re
     let one_key = one_key.map(|&(item, product)| (Line { quantity: 1, ..item.clone() }, product));
     keyed.extend(one_key.iter().map(|(item, product)| (item, *product)));
 
+    let last_paid =
+        facts.invoices.iter().flatten().filter_map(|invoice| invoice.paid_at).max().unwrap_or(facts.created);
     // Keys derive from the prefix and not the item, so a change of plan keeps them.
-    let mut access = terms::access(inputs, &facts.id, &keyed, |_, prefix| prefix)?;
+    let mut access = terms::access(inputs, &facts.id, last_paid, &keyed, |_, prefix| prefix)?;
     metered.iter().for_each(|(_, product)| access.include(product));
     if next.user_id.is_none() && access.needs_user() {
         return Err(user::missing(inputs, &facts.id));

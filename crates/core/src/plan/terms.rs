@@ -3,7 +3,7 @@
 use super::{Inputs, credits, months, user};
 use crate::config::Product;
 use crate::facts::{Line, OrderFacts};
-use crate::order::{Access, Deliverable, LicenseGrant, Terms};
+use crate::order::{Access, Deliverable, LicenseBounds, LicenseGrant, Terms};
 use crate::{Code, Reason};
 
 /// Every key is a row, and a line of each hook's payload and of the email.
@@ -13,6 +13,7 @@ const MAX_LICENSES: i64 = 10_000;
 pub(super) fn access<'a>(
     inputs: &Inputs,
     source_id: &str,
+    paid_at: i64,
     lines: &[(&'a Line, &'a Product)],
     slot: impl Fn(&'a Line, &'a str) -> &'a str,
 ) -> Result<Access, Reason> {
@@ -26,9 +27,11 @@ pub(super) fn access<'a>(
         }
         let slot = slot(line, &license.prefix);
         let next = units.entry(slot).or_default();
+        let updates_until = license.updates_for.map(|time| paid_at + time.as_secs() as i64);
         access.licenses.extend((*next..*next + line.quantity).map(|unit| LicenseGrant {
             key: inputs.rules.keys.license(&license.prefix, source_id, slot, unit),
             entitlements: product.entitlements.clone(),
+            bounds: LicenseBounds { activations: license.activations, updates_until, expires_at: None },
         }));
         *next += line.quantity;
     }
@@ -40,7 +43,7 @@ pub(super) fn work_out(inputs: &Inputs, order: &OrderFacts, id: &str, paid_at: i
     let needs_product = |line: &Line| !line.is_metered() && (line.recurring || order.session.is_some());
     let matched = inputs.match_all(order.items.iter().filter(|line| !line.is_credit()), needs_product)?;
     let one_time: Vec<_> = matched.iter().copied().filter(|(line, _)| !line.recurring).collect();
-    let mut terms = Terms { access: access(inputs, id, &one_time, |line, _| &line.id)?, ..Terms::default() };
+    let mut terms = Terms { access: access(inputs, id, paid_at, &one_time, |line, _| &line.id)?, ..Terms::default() };
     for &(line, product) in &one_time {
         if product.every.is_some() {
             return Err(months::too_long(product));

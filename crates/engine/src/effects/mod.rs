@@ -10,6 +10,7 @@ mod writes;
 use std::time::Duration;
 
 pub use alarm::{Alarm, Channel};
+pub use email::shop_name;
 use oncepaid_core::effect::{CUSTOMER_CREDIT_HOOK, EMAIL_HOOK, REFUND_HOOK};
 use oncepaid_core::{Code, Config, Outcome, Reason};
 use oncepaid_service::crash;
@@ -69,7 +70,11 @@ impl Courier {
     ) -> anyhow::Result<Self> {
         Ok(Self {
             hooks: http::Hooks::new(&config.hooks)?,
-            mailer: config.email.as_ref().map(|email| email::Mailer::new(email, smtp_url)).transpose()?,
+            mailer: config
+                .email
+                .as_ref()
+                .map(|email| email::Mailer::new(email, shop_name(config), smtp_url))
+                .transpose()?,
             stripe,
         })
     }

@@ -58,6 +58,7 @@ impl Observer<'_> {
                 self.trace().await
             }
             (.., Kind::Gift) => self.gift(id).await,
+            (.., Kind::License) => Ok(DONE),
             (.., Kind::User) => Ok(own(Own::User(id.trim_prefix(USER_PREFIX).into()))),
             (.., Kind::Amendment) => {
                 Ok(Amendment::read(id, self.unit.request.user_override.clone()).map_or(Step::Forget, Step::Amend))

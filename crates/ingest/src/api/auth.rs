@@ -11,14 +11,18 @@ use subtle::ConstantTimeEq;
 use crate::problem::Problem;
 
 /// Only the digest is kept and compared, so that timing shows neither the token nor its length.
-pub struct Token([u8; 32]);
+pub struct Token(Option<[u8; 32]>);
 
 impl Token {
-    pub fn new(token: &SecretString) -> Self {
-        Self(Sha256::digest(token.expose_secret()).into())
+    pub fn new(token: Option<&SecretString>) -> Self {
+        Self(token.map(|token| Sha256::digest(token.expose_secret()).into()))
     }
 
     pub fn check(&self, request: &HttpRequest) -> Result<(), Problem> {
+        if self.0.is_none() {
+            let detail = "the app API is off; set ONCEPAID_API_TOKEN to turn it on";
+            return Err(Problem::new(StatusCode::NOT_FOUND, "api_is_off", detail));
+        }
         let credentials = request.headers().get(header::AUTHORIZATION).and_then(|value| value.to_str().ok());
         match credentials.and_then(|text| text.split_once(' ')) {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") && self.matches(token.trim()) => Ok(()),
@@ -31,6 +35,6 @@ impl Token {
     }
 
     fn matches(&self, token: &str) -> bool {
-        Sha256::digest(token)[..].ct_eq(&self.0).into()
+        self.0.is_some_and(|own| Sha256::digest(token)[..].ct_eq(&own).into())
     }
 }

@@ -6,13 +6,13 @@ use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
 use oncepaid_core::{Kind, Lane, NewJob, Source, Subject, notice::OrderData, order::Status};
 use oncepaid_store::{PgConnection, api, jobs, orders};
 
-use super::{Api, waiting::Pending};
+use super::{Api, gate::Gate, waiting::Pending};
 use crate::problem::Problem;
 
 /// Unverified IDs that may stay queued after their callers have had a 202.
 const MAX_ABANDONED_PROBES: i64 = 50;
 
-enum Progress {
+pub(super) enum Progress {
     Read(Box<OrderData>),
     Pending,
     /// There is no order, and nothing is about to make one.
@@ -38,13 +38,10 @@ pub async fn fulfill(
 ) -> Result<HttpResponse, Problem> {
     api.token.check(&request)?;
     let id = id.into_inner();
-    let is_plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    if Kind::of_typed(&id) != Some(Kind::Session) || !is_plain {
+    if !is_session_id(&id) {
         return Err(no_such_session("that is not a Checkout Session's ID; pass the cs_… value from the success URL"));
     }
-    // Its own task, so that a caller who hangs up does not leave a job behind unchecked.
-    let syncing = actix_web::rt::spawn(api.into_inner().sync_session(id.clone()));
-    match syncing.await.map_err(|_| Problem::overloaded())?? {
+    match api.into_inner().sync_session(id.clone(), |api| &api.private).await? {
         Progress::Read(order) => Ok(HttpResponse::Ok().json(order)),
         Progress::Pending => Ok(Pending::answer(id)),
         Progress::Unknown => Err(no_such_session(
@@ -53,41 +50,56 @@ pub async fn fulfill(
     }
 }
 
+pub(super) fn is_session_id(id: &str) -> bool {
+    Kind::of_typed(id) == Some(Kind::Session)
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
 fn no_such_session(detail: &'static str) -> Problem {
     Problem::new(StatusCode::NOT_FOUND, "no_such_session", detail)
 }
 
 impl Api {
-    async fn sync_session(self: Arc<Self>, id: String) -> Result<Progress, Problem> {
-        match self.progress(&id, None).await? {
+    pub(super) async fn sync_session(
+        self: Arc<Self>,
+        id: String,
+        gate: fn(&Self) -> &Gate,
+    ) -> Result<Progress, Problem> {
+        // Its own task, so that a caller who hangs up does not leave a job behind unchecked.
+        let syncing = actix_web::rt::spawn(async move { self.await_order(id, gate(&self)).await });
+        syncing.await.map_err(|_| Problem::overloaded())?
+    }
+
+    async fn await_order(&self, id: String, gate: &Gate) -> Result<Progress, Problem> {
+        match look_at(gate, &id, None).await? {
             Progress::Read(order) if order.status != Status::AwaitingPayment => return Ok(Progress::Read(order)),
             _ => {}
         }
-        let job_id = self.request_read(id.clone()).await?;
+        let job_id = self.request_read(gate, id.clone()).await?;
 
         let look =
-            async || Ok(Some(self.progress(&id, Some(job_id)).await?).filter(|it| !matches!(it, Progress::Pending)));
+            async || Ok(Some(look_at(gate, &id, Some(job_id)).await?).filter(|it| !matches!(it, Progress::Pending)));
         if let Some(answer) = self.waiting_room.until(look).await? {
             return Ok(answer);
         }
         let withdraw = async move |db: oncepaid_store::Db| {
             db.run(async |connection| api::withdraw_surplus_job(connection, job_id, MAX_ABANDONED_PROBES).await).await
         };
-        self.private.run(withdraw).await?;
+        gate.run(withdraw).await?;
         Ok(Progress::Pending)
     }
 
-    async fn progress(&self, id: &str, job_id: Option<i64>) -> Result<Progress, Problem> {
-        let id = id.to_owned();
-        self.private.run(async move |db| db.run(async |connection| progress(connection, &id, job_id).await).await).await
-    }
-
-    async fn request_read(&self, id: String) -> Result<i64, Problem> {
-        let adding = self.private.run(async move |db| db.run(async |connection| add_job(connection, id).await).await);
+    async fn request_read(&self, gate: &Gate, id: String) -> Result<i64, Problem> {
+        let adding = gate.run(async move |db| db.run(async |connection| add_job(connection, id).await).await);
         let (lane, job_id) = adding.await?;
         self.publisher.offer(lane, vec![job_id]);
         Ok(job_id)
     }
+}
+
+async fn look_at(gate: &Gate, id: &str, job_id: Option<i64>) -> Result<Progress, Problem> {
+    let id = id.to_owned();
+    gate.run(async move |db| db.run(async |connection| progress(connection, &id, job_id).await).await).await
 }
 
 async fn progress(connection: &mut PgConnection, id: &str, job_id: Option<i64>) -> oncepaid_store::Result<Progress> {

@@ -1,4 +1,4 @@
-//! The app API under `/v1`. It has its own share of the pool and its own caps, so that it cannot slow a webhook's answer.
+//! The app API under `/v1`, and the buyer's pages. It has its own share of the pool and its own caps, so that it cannot slow a webhook's answer.
 
 mod auth;
 mod checkout;
@@ -7,16 +7,18 @@ mod gate;
 mod input;
 mod licenses;
 mod openapi;
+mod pages;
 mod rate_limit;
+mod signer;
 mod till;
 mod users;
 mod waiting;
 
 use actix_web::{
-    HttpRequest, HttpResponse, ResponseError,
+    HttpRequest,
     body::MessageBody,
     dev::{ServiceRequest, ServiceResponse},
-    http::{StatusCode, header},
+    http::header,
     middleware::{DefaultHeaders, Next, from_fn},
     web,
 };
@@ -25,7 +27,7 @@ use oncepaid_store::Db;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
-use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter, till::Till, waiting::WaitingRoom};
+use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter, signer::Signer, till::Till, waiting::WaitingRoom};
 use crate::{
     body,
     health::Checked,
@@ -43,6 +45,8 @@ pub struct Api {
     /// For anyone. Being separate, it cannot crowd out the seller's own app.
     public: Gate,
     till: Till,
+    signer: Signer,
+    has_pages: bool,
     license_checks: ClientLimiter,
     waiting_room: WaitingRoom,
     bodies: body::Reader,
@@ -53,7 +57,7 @@ pub struct Api {
 impl Api {
     pub fn new(
         settings: &Settings,
-        token: &SecretString,
+        token: Option<&SecretString>,
         db: &Db,
         publisher: Publisher,
         checked: Checked,
@@ -62,7 +66,9 @@ impl Api {
         Self {
             token: Token::new(token),
             private: Gate::new(db.clone(), 1024, checked.clone()),
-            public: Gate::new(db.share(1), 256, checked),
+            public: Gate::new(db.share(1), 256, checked.clone()),
+            signer: Signer::new(checked, settings.license_token_life),
+            has_pages: settings.buyer_pages,
             till: Till::start(db.clone()),
             license_checks: ClientLimiter::new(settings.license_checks_per_minute, settings.client_ip_header.clone()),
             waiting_room: WaitingRoom::default(),
@@ -88,11 +94,10 @@ impl Api {
     }
 }
 
-pub fn routes(routes: &mut web::ServiceConfig, api: Option<web::Data<Api>>) {
-    let Some(api) = api else {
-        routes.service(web::scope("/v1").default_service(web::to(api_is_off)));
-        return;
-    };
+pub fn routes(routes: &mut web::ServiceConfig, api: web::Data<Api>) {
+    if api.has_pages {
+        pages::routes(routes);
+    }
     routes.app_data(api).service(
         web::scope("/v1")
             .wrap(DefaultHeaders::new().add((header::CACHE_CONTROL, "no-store")))
@@ -104,14 +109,9 @@ pub fn routes(routes: &mut web::ServiceConfig, api: Option<web::Data<Api>>) {
             .service(resource("/users/{id}/credits/adjust", "POST").name("adjust").post(credits::adjust_credits))
             .service(resource("/users/{id}/credits/entries", "GET").name("entries").get(credits::credit_entries))
             .service(resource("/users/{id}/gifts", "POST").name("gift").post(users::give))
-            .service(resource("/licenses/validate", "POST").name("validate").post(licenses::validate_license))
+            .configure(licenses::routes)
             .service(resource("/openapi.json", "GET").name("openapi").get(openapi::document)),
     );
-}
-
-async fn api_is_off() -> HttpResponse {
-    Problem::new(StatusCode::NOT_FOUND, "api_is_off", "the app API is off; set ONCEPAID_API_TOKEN to turn it on")
-        .error_response()
 }
 
 async fn count(

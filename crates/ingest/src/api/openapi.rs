@@ -20,6 +20,9 @@ use crate::problem::{self, Problem};
         credits::adjust_credits,
         credits::credit_entries,
         licenses::validate_license,
+        licenses::activate_license,
+        licenses::deactivate_license,
+        licenses::license_signing_keys,
     ),
     components(schemas(Problem))
 )]
@@ -32,9 +35,10 @@ pub async fn document() -> web::Json<Value> {
         fields(operation).remove("tags");
         add_problems(operation);
     }
-    // An answer has every field, even one that is null.
-    for (_, schema) in
-        fields(&mut document["components"]["schemas"]).iter_mut().filter(|(name, _)| !name.ends_with("Request"))
+    // An answer has every field, even one that is null, except that an invalid key has no token or terms.
+    for (_, schema) in fields(&mut document["components"]["schemas"])
+        .iter_mut()
+        .filter(|(name, _)| !name.ends_with("Request") && *name != "Validation")
     {
         if let Some(properties) = schema.get("properties").and_then(Value::as_object) {
             schema["required"] = properties.keys().cloned().collect();

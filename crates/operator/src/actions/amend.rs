@@ -202,8 +202,7 @@ impl Verb for Revoke {
             ensure!(order.standing.is_some(), Refusal::Invalid(format!("{id} has granted nothing{remedy}")));
             return Ok(Amendment::Revoke(order.id));
         }
-        let keys = [id.to_owned(), id.to_uppercase()];
-        match grants::licenses(db, &keys, i64::MAX).await?.into_iter().find(|license| keys.contains(&license.key)) {
+        match grants::license(db, id).await? {
             Some(license) => Ok(Amendment::RevokeKey(license.key)),
             None if id.starts_with("sub_") => {
                 bail!(Refusal::Invalid(

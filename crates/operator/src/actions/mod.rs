@@ -4,6 +4,7 @@ pub mod adjust;
 pub mod adopt;
 pub mod amend;
 pub mod announce;
+pub mod deactivate;
 pub mod dismiss;
 pub mod erase;
 pub mod give;

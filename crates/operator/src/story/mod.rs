@@ -122,9 +122,7 @@ async fn leads(db: &mut PgConnection, query: &str) -> Result<Vec<String>> {
     if let Some(body) = events::body(db, query).await? {
         leads.push(Envelope::parse(&body)?.job().subject.id);
     }
-    let keys = [query.to_owned(), query.to_uppercase()];
-    let license = grants::licenses(db, &keys, 1).await?.into_iter().find(|license| keys.contains(&license.key));
-    leads.extend(license.map(|license| license.source_id));
+    leads.extend(grants::license(db, query).await?.map(|license| license.source_id));
 
     // A number is a job's only if it is no user's.
     let job_ids = ids::of_jobs(&leads);

@@ -76,7 +76,8 @@ pub struct Filter<'a> {
     pub period: Period,
 }
 
-/// In the order of their staging. Stripe writes are left out: sending one again would move money again.
+/// In the order of their staging. Stripe writes are left out: sending one again would move money again. So are
+/// recovered keys, which only their buyer asks for.
 pub async fn resendable(
     connection: &mut PgConnection,
     filter: Filter<'_>,
@@ -86,7 +87,7 @@ pub async fn resendable(
     rows!(
         connection,
         "select id, hook, stream, transport, key, order_id, payload from oncepaid.effects
-         where id > $1 and transport <> 'stripe' and (cardinality($2::text[]) = 0 or order_id = any($2))
+         where id > $1 and transport <> 'stripe' and type <> $8 and (cardinality($2::text[]) = 0 or order_id = any($2))
            and ($3::text is null or hook = $3) and ($4::text is null or transport = $4)
            and created_at >= coalesce($5, '-infinity'::timestamptz)
            and created_at < coalesce($6, 'infinity'::timestamptz)
@@ -98,6 +99,7 @@ pub async fn resendable(
         filter.period.since,
         filter.period.until,
         limit,
+        oncepaid_core::effect::RECOVERY,
     )
 }
 

@@ -146,6 +146,8 @@ pub async fn clear_words(transaction: &mut PgConnection, traces: &Traces, stand_
              update oncepaid.ledger
              set reason = null, key = case when key ilike any(patterns) then $4 || ':' || md5($4 || key) else key end
              from wanted where user_id = any($1) and reason is not null or reason ilike any(patterns) or key ilike any(patterns)
+         ), devices as (
+             update oncepaid.devices set label = null where key in (select key from oncepaid.license_keys where source_id = any($2))
          ), settlements as (
              update oncepaid.settlements set key = $4 || ':' || md5($4 || key) from wanted where key ilike any(patterns)
          ), jobs as (

@@ -112,14 +112,26 @@ pub struct License {
     pub order_id: Option<OrderId>,
     pub user_id: Option<UserId>,
     pub created_at: DateTime<Utc>,
+    pub activations: Option<u32>,
+    pub updates_until: Option<DateTime<Utc>>,
+    pub expires_at: Option<DateTime<Utc>>,
+    pub devices: Vec<Device>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Device {
+    pub device: String,
+    pub label: Option<String>,
+    pub activated_at: DateTime<Utc>,
 }
 
 /// The licences whose key, order, subscription or user is among `names`.
 pub async fn licenses(connection: &mut PgConnection, names: &[String], limit: i64) -> Result<Vec<License>> {
     rows!(
         connection,
-        "select key, status, entitlements, source_id,
-                  order_id, user_id, created_at
+        "select key, (select status from oncepaid.licenses where key = found.key), entitlements, source_id, order_id, user_id,
+                  created_at, activations, to_timestamp(updates_until) as updates_until, to_timestamp(expires_at) as expires_at,
+                  array(select to_json(d) from oncepaid.devices d where key = found.key order by activated_at) as devices
            from (select * from oncepaid.license_keys where key = any($1)
                  union (select * from oncepaid.license_keys where source_id = any($1) limit $2)
                  union (select * from oncepaid.license_keys where order_id = any($1) limit $2)
@@ -128,6 +140,13 @@ pub async fn licenses(connection: &mut PgConnection, names: &[String], limit: i6
         names,
         limit,
     )
+}
+
+/// By its key, as a person typed it.
+pub async fn license(connection: &mut PgConnection, typed: &str) -> Result<Option<License>> {
+    let Some(found) = crate::licenses::find(connection, typed, None).await? else { return Ok(None) };
+    let named = licenses(connection, std::slice::from_ref(&found.key), i64::MAX).await?;
+    Ok(named.into_iter().find(|license| license.key == found.key))
 }
 
 pub async fn is_adjusted(connection: &mut PgConnection, user_id: &str, key: &str) -> Result<bool> {

@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use oncepaid_core::order::LicenseBounds;
 use oncepaid_core::{Kind, Lane, Metadata, NewJob, Source, Subject};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
@@ -28,8 +29,19 @@ pub struct Row {
     pub user_id: Option<String>,
     pub email: Option<String>,
     pub credits: Option<i64>,
+    pub license: Option<ForeignKey>,
     /// Only for a subscription that was read from Stripe.
     pub listed: Option<Listed>,
+}
+
+/// A licence key that another shop issued.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ForeignKey {
+    pub key: String,
+    pub entitlements: Vec<String>,
+    #[serde(flatten)]
+    pub bounds: LicenseBounds,
+    pub is_revoked: bool,
 }
 
 /// What lets workers read a subscription from a list, with no call for its Checkout Session.
@@ -65,6 +77,7 @@ pub async fn begin(connection: &mut PgConnection) -> Result<()> {
 #[derive(Clone, Copy, Debug, strum::VariantArray)]
 pub enum Part {
     Orders,
+    Licenses,
     Subscriptions,
     Links,
     Balances,
@@ -86,6 +99,7 @@ pub async fn stage(transaction: &mut PgConnection, rows: &[Row]) -> Result<()> {
 pub async fn walk_staged(transaction: &mut PgConnection, part: Part) -> Result<()> {
     let (has_part, id) = match part {
         Part::Orders => ("?| '{session_id, invoice_id}'", "coalesce(given ->> 'session_id', given ->> 'invoice_id')"),
+        Part::Licenses => ("? 'license'", "given #>> '{license,key}'"),
         Part::Subscriptions => ("? 'subscription_id'", "given ->> 'subscription_id'"),
         Part::Links => ("?& '{customer_id, user_id}'", "given ->> 'customer_id'"),
         Part::Balances => ("? 'credits'", "given ->> 'user_id'"),
@@ -106,7 +120,7 @@ pub async fn next_staged(transaction: &mut PgConnection) -> Result<Vec<Row>> {
 pub async fn refresh_statistics(connection: &mut PgConnection) -> Result<()> {
     let analyze = "analyze (skip_locked) oncepaid.order_records (id), oncepaid.customers (id), oncepaid.users (id),
                    oncepaid.subscription_records (id), oncepaid.ledger (user_id), oncepaid.lots (user_id),
-                   oncepaid.jobs (subject)";
+                   oncepaid.jobs (subject), oncepaid.license_keys (key)";
     sqlx::raw_sql(analyze).execute(connection).await?;
     Ok(())
 }

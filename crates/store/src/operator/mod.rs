@@ -9,6 +9,7 @@ pub mod going_live;
 pub mod grants;
 pub mod history;
 pub mod import;
+pub mod import_keys;
 pub mod jobs;
 pub mod orders;
 pub mod overview;

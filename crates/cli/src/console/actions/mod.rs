@@ -16,6 +16,7 @@ use minijinja::value::Serde;
 use minijinja::{Value, context};
 use oncepaid_operator::actions::adjust::Adjustment;
 use oncepaid_operator::actions::amend::{Amending, Merge, Revoke, Transfer};
+use oncepaid_operator::actions::deactivate::Deactivation;
 use oncepaid_operator::actions::dismiss::Dismissal;
 use oncepaid_operator::actions::erase::Erasure;
 use oncepaid_operator::actions::give::Gift;
@@ -78,6 +79,7 @@ pub fn routes(routes: &mut ServiceConfig) {
     add::<Amending<Transfer>>(routes);
     add::<Amending<Merge>>(routes);
     add::<Amending<Revoke>>(routes);
+    add::<Deactivation>(routes);
     add::<Erasure>(routes);
 }
 

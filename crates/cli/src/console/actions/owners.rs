@@ -3,6 +3,7 @@
 use anyhow::Result;
 use minijinja::{Value, context};
 use oncepaid_operator::actions::amend::{self, Amending, Verb};
+use oncepaid_operator::actions::deactivate::{self, Deactivation};
 use oncepaid_operator::actions::erase::Erasure;
 use oncepaid_operator::actions::link::{self, Link};
 
@@ -40,6 +41,23 @@ impl Form for Link {
 
     fn headline(&self) -> String {
         wording::link(self, "Linked").remove(0)
+    }
+}
+
+impl Form for Deactivation {
+    const TEMPLATE: &str = "owners";
+
+    fn request(fields: &Fields, _: bool) -> Result<deactivate::Request> {
+        let (key, device) = (fields.required("id")?.into(), Some(fields.required("to")?.into()));
+        Ok(deactivate::Request { key, device, note: fields.owned("note") })
+    }
+
+    fn values(&self) -> Value {
+        context! { verb => "deactivate", sentences => vec![wording::deactivation(self, "This frees")], takes_note => true }
+    }
+
+    fn headline(&self) -> String {
+        wording::deactivation(self, "Freed")
     }
 }
 

@@ -1,4 +1,4 @@
-//! The buyer's email: one message for each fulfilled order.
+//! The buyer's email: one message for each fulfilled order, and their keys when they ask for them.
 
 pub(super) mod server;
 pub(super) mod smtp;
@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use lettre::Message;
 use lettre::message::header::{HeaderName, HeaderValue};
 use lettre::message::{Mailbox, MultiPart};
-use oncepaid_core::Code;
 use oncepaid_core::config::Email;
-use oncepaid_core::effect::Receipt;
+use oncepaid_core::effect::Mail;
+use oncepaid_core::{Code, Config};
 use secrecy::SecretString;
 
 use super::Sent;
@@ -31,27 +31,37 @@ pub(super) fn header(name: &'static str, value: &str) -> HeaderValue {
     HeaderValue::new(HeaderName::new_from_ascii_str(name), value.into())
 }
 
+/// `shop_name`, or else the name or the domain in `[email]`'s `from`.
+pub fn shop_name(config: &Config) -> Option<String> {
+    let from = || config.email.as_ref()?.from.trim().parse::<Mailbox>().ok();
+    config.shop_name.clone().or_else(|| from().map(|from| from.name.unwrap_or_else(|| from.email.domain().into())))
+}
+
 impl Mailer {
-    pub(super) fn new(email: &Email, smtp_url: Option<&SecretString>) -> Result<Self> {
+    pub(super) fn new(email: &Email, shop: Option<String>, smtp_url: Option<&SecretString>) -> Result<Self> {
         let from = mailbox("[email] from", &email.from)?;
         let domain = from.email.domain();
         Ok(Self {
             reply_to: email.reply_to.as_deref().map(|text| mailbox("[email] reply_to", text)).transpose()?,
-            templates: templates::Templates::new(email, from.name.as_deref().unwrap_or(domain))?,
+            templates: templates::Templates::new(email, &shop.unwrap_or_default())?,
             relay: smtp::Relay::new(server::Server::parse(smtp_url)?, domain),
             from,
         })
     }
 
-    pub(super) async fn send(&self, key: &str, receipt: &Receipt) -> Result<Sent, Sent> {
-        let to = receipt.to.as_deref().and_then(|to| to.trim().parse().ok());
-        let to = to.ok_or_else(|| Sent::held(Code::NoAddress.reason().about(&receipt.order.id)))?;
-        let message = self.compose(key, to, receipt).map_err(|error| Sent::held(Code::EmailTemplate.because(error)))?;
-        self.relay.send(&message, &receipt.order.id).await
+    pub(super) async fn send(&self, key: &str, mail: &Mail) -> Result<Sent, Sent> {
+        let (to, about) = match mail {
+            Mail::Receipt(receipt) => (&receipt.to, &*receipt.order.id),
+            Mail::Recovery(recovery) => (&recovery.to, "ORDER_ID"),
+        };
+        let to = to.as_deref().and_then(|to| to.trim().parse().ok());
+        let to = to.ok_or_else(|| Sent::held(Code::NoAddress.reason().about(about)))?;
+        let message = self.compose(key, to, mail).map_err(|error| Sent::held(Code::EmailTemplate.because(error)))?;
+        self.relay.send(&message, about).await
     }
 
-    fn compose(&self, key: &str, to: Mailbox, receipt: &Receipt) -> Result<Message> {
-        let rendered = self.templates.render(receipt)?;
+    fn compose(&self, key: &str, to: Mailbox, mail: &Mail) -> Result<Message> {
+        let rendered = self.templates.render(mail)?;
         let mut message = Message::builder()
             .from(self.from.clone())
             .to(to)

@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::Serde;
 use minijinja::{Environment, UndefinedBehavior, context};
 use oncepaid_core::config::Email;
-use oncepaid_core::effect::Receipt;
+use oncepaid_core::effect::{Mail, Receipt};
 use oncepaid_core::notice::{LicenseData, OrderData, UserData};
 use oncepaid_core::order::{Deliverable, Item, Standing, Status};
 use oncepaid_core::{Metadata, money};
@@ -16,6 +16,7 @@ use oncepaid_core::{Metadata, money};
 const SUBJECT: &str = "subject";
 const TEXT: &str = "text_template";
 const HTML: &str = "html_template.html";
+const RECOVERY: [&str; 3] = ["recovery_subject", "recovery.txt", "recovery.html"];
 
 pub(super) struct Templates(Environment<'static>);
 
@@ -39,6 +40,9 @@ impl Templates {
             (SUBJECT, email.subject.clone().unwrap_or_else(|| "Your order from {{ shop }}".into())),
             (TEXT, source("text_template", email.text_template.as_deref(), include_str!("receipt.txt"))?),
             (HTML, source("html_template", email.html_template.as_deref(), include_str!("receipt.html"))?),
+            (RECOVERY[0], "Your license keys from {{ shop }}".into()),
+            (RECOVERY[1], include_str!("recovery.txt").into()),
+            (RECOVERY[2], include_str!("recovery.html").into()),
         ];
         // A template may read any metadata key, so the sample has one for each of its words.
         let words = sources.iter().flat_map(|(_, source)| source.split(|c: char| "{}[]()|.,'\" \r\n\t".contains(c)));
@@ -56,16 +60,21 @@ impl Templates {
             environment.add_template_owned(name, source).map_err(mistake)?;
         }
         let templates = Self(environment);
-        templates.render(&sample).map_err(mistake)?;
+        templates.render(&Mail::Receipt(sample.into())).map_err(mistake)?;
         Ok(templates)
     }
 
-    pub(super) fn render(&self, receipt: &Receipt) -> Result<Rendered, minijinja::Error> {
-        let values = context! { order => Serde(&receipt.order), deliverables => Serde(&receipt.deliverables) };
+    pub(super) fn render(&self, mail: &Mail) -> Result<Rendered, minijinja::Error> {
+        let ([subject, text, html], values) = match mail {
+            Mail::Receipt(it) => {
+                ([SUBJECT, TEXT, HTML], context! { order => Serde(&it.order), deliverables => Serde(&it.deliverables) })
+            }
+            Mail::Recovery(it) => (RECOVERY, context! { keys => Serde(&it.keys) }),
+        };
         let render = |name| self.0.get_template(name)?.render(values.clone());
         // A buyer's text may hold line breaks, and a header has one line.
-        let subject = render(SUBJECT)?.replace(char::is_control, " ").split_whitespace().collect::<Vec<_>>().join(" ");
-        Ok(Rendered { subject, text: render(TEXT)?, html: render(HTML)? })
+        let subject = render(subject)?.replace(char::is_control, " ").split_whitespace().collect::<Vec<_>>().join(" ");
+        Ok(Rendered { subject, text: render(text)?, html: render(html)? })
     }
 }
 

@@ -38,6 +38,10 @@ pub fn user_id(text: &str) -> Result<&str> {
         !is_reformatted,
         "is {text:?}, which looks like an ID that a spreadsheet turned into a number; export the column as text"
     );
+    not_a_total(text)
+}
+
+pub fn not_a_total(text: &str) -> Result<&str> {
     let is_sum =
         ["total", "totals", "grand total", "sum"].contains(&text.trim_end_matches(':').to_lowercase().as_str());
     ensure!(!is_sum, "is {text:?}, which looks like a row of totals; delete that row");

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use csv::ByteRecord;
-use oncepaid_store::operator::import::Row;
+use oncepaid_store::operator::import::{ForeignKey, Row};
 use serde::Serialize;
 
-use super::cell;
+use super::{cell, key_cell};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +18,12 @@ pub enum Field {
     Email,
     Account,
     Status,
+    LicenseKey,
+    Entitlements,
+    ExpiresAt,
+    Activations,
+    /// Refunded or disabled.
+    Revoked,
     /// The first column of every Dashboard export, whose prefix says what the row is.
     Id,
 }
@@ -35,6 +41,18 @@ const HEADINGS: [(Field, &[&str]); 9] = [
     (Field::Status, &["status"]),
     (Field::Id, &["id"]),
 ];
+
+/// These count only beside a column of keys, which then makes IDs that are not Stripe's no mistake.
+const KEY_HEADINGS: [(Field, &[&str]); 6] = [
+    (Field::LicenseKey, &["licensekey", "licencekey"]),
+    (Field::Email, &["purchaseemail", "buyeremail", "useremail", "emailaddress"]),
+    (Field::Entitlements, &["entitlements", "entitlement"]),
+    (Field::ExpiresAt, &["expiresat", "expires", "expiry", "expirydate", "expirationdate"]),
+    (Field::Activations, &["activationlimit", "activations"]),
+    (Field::Revoked, &["revoked", "disabled", "refunded", "fullyrefunded", "chargedback"]),
+];
+/// A key with one of these statuses is imported as revoked.
+const DEAD: [&str; 7] = ["revoked", "disabled", "refunded", "suspended", "banned", "chargeback", "expired"];
 
 /// Exports list these payments too. Nobody served them, and some may yet be paid.
 const UNPAID: [&str; 16] = [
@@ -83,7 +101,11 @@ impl Columns {
     pub(super) fn new(header: &ByteRecord, user_column: Option<&str>) -> Self {
         let headings: Vec<_> = header.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
         let chosen = user_column.map(simplify);
-        let usual = HEADINGS.iter().filter(|(field, _)| chosen.is_none() || *field != Field::User);
+        let has_keys = headings.iter().any(|heading| KEY_HEADINGS[0].1.contains(&&*simplify(heading)));
+        let usual = HEADINGS
+            .iter()
+            .chain(KEY_HEADINGS.iter().filter(|_| has_keys))
+            .filter(|(field, _)| chosen.is_none() || *field != Field::User);
         let known = usual.flat_map(|(field, names)| names.iter().map(|name| (*field, *name)));
         let mut read = Vec::new();
         for (field, name) in known.chain(chosen.as_deref().map(|name| (Field::User, name))) {
@@ -112,6 +134,11 @@ impl Columns {
         for column in &self.read {
             let Some(cell) = record.get(column.index) else { continue };
             let filled = cell::text(cell).and_then(|text| text.map_or(Ok(()), |text| draft.fill(column.field, text)));
+            if matches!(column.field, Field::Order | Field::Customer | Field::Subscription)
+                && self.has(Field::LicenseKey)
+            {
+                continue;
+            }
             filled.map_err(|problem| anyhow!("{:?} {problem}", column.heading))?;
         }
         draft.finish(line)
@@ -121,12 +148,13 @@ impl Columns {
 #[derive(Default)]
 struct Draft {
     row: Row,
+    license: ForeignKey,
     status: String,
 }
 
 impl Draft {
     fn fill(&mut self, field: Field, text: &str) -> Result<()> {
-        let row = &mut self.row;
+        let (row, license) = (&mut self.row, &mut self.license);
         let (slot, value) = match field {
             Field::Order | Field::Id if text.starts_with("in_") => {
                 (&mut row.invoice_id, cell::stripe_id(text, &["in_"])?)
@@ -146,6 +174,19 @@ impl Draft {
                 self.status = simplify(text);
                 return Ok(());
             }
+            Field::LicenseKey => return key_cell::key(text).map(|key| license.key = key.to_owned()),
+            Field::ExpiresAt => {
+                return key_cell::expiry(text).map(|at| license.bounds.expires_at = license.bounds.expires_at.or(at));
+            }
+            Field::Activations => {
+                return key_cell::activations(text)
+                    .map(|most| license.bounds.activations = license.bounds.activations.or(most));
+            }
+            Field::Revoked => return key_cell::is_yes(text).map(|is_revoked| license.is_revoked |= is_revoked),
+            Field::Entitlements => {
+                license.entitlements = key_cell::entitlements(text);
+                return Ok(());
+            }
             Field::Id => match text.split_once('_').map(|(prefix, _)| prefix) {
                 Some("cs") => return self.fill(Field::Order, text),
                 Some("cus") => return self.fill(Field::Customer, text),
@@ -160,8 +201,10 @@ impl Draft {
     }
 
     fn finish(self, line: u64) -> Result<Option<Row>> {
-        let Self { mut row, status } = self;
+        let Self { mut row, mut license, status } = self;
         row.line = line;
+        license.is_revoked |= DEAD.contains(&status.as_str());
+        row.license = Some(license).filter(|license| !license.key.is_empty());
         if row.credits.is_some() {
             row.user_id.as_ref().context("there are credits but no user; fill in user_id, or use --user-column")?;
         }
@@ -172,7 +215,12 @@ impl Draft {
         } else if !row.is_order() && ENDED.contains(&status.as_str()) {
             row.subscription_id = None;
         }
-        Ok(Some(row)
-            .filter(|row| row.is_order() || row.is_link() || row.subscription_id.is_some() || row.credits.is_some()))
+        Ok(Some(row).filter(|row| {
+            row.is_order()
+                || row.is_link()
+                || row.subscription_id.is_some()
+                || row.credits.is_some()
+                || row.license.is_some()
+        }))
     }
 }

@@ -1,14 +1,17 @@
-//! Taking over from a previous handler: orders already served, customer links, opening balances and subscriptions.
+//! Taking over from a previous handler: orders already served, customer links, opening balances, subscriptions
+//! and licence keys.
 
 mod cell;
 mod columns;
+mod key_cell;
 mod sheet;
 
 use std::fs::File;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use oncepaid_store::operator::import::{self, Part, Row};
+use oncepaid_store::operator::import_keys;
 use oncepaid_store::{PgConnection, jobs};
 use serde::Serialize;
 use strum::VariantArray;
@@ -27,6 +30,7 @@ pub struct Changes {
     pub balances: u64,
     pub credits: i64,
     pub subscriptions: u64,
+    pub licenses: u64,
     /// Orders that oncepaid has itself served, and that therefore stay as they are.
     pub orders_served_here: u64,
 }
@@ -94,12 +98,19 @@ async fn apply(connection: &mut PgConnection, sheet: &mut Sheet, advance: impl F
     let mut changes = Changes::default();
     for &part in Part::VARIANTS {
         import::walk_staged(connection, part).await?;
+        let mut previous = None;
         for batch in 1_u64.. {
             let rows = import::next_staged(connection).await?;
             if rows.is_empty() {
                 break;
             }
-            apply_batch(connection, part, &Vec::from_iter(&rows), &mut changes).await?;
+            let mut distinct = Vec::new();
+            for row in &rows {
+                if !matches!(part, Part::Licenses) || is_another_key(&mut previous, row)? {
+                    distinct.push(row);
+                }
+            }
+            apply_batch(connection, part, &distinct, &mut changes).await?;
             advance(rows.len() as u64);
             if batch.is_power_of_two() && rows.len() == BATCH {
                 import::refresh_statistics(connection).await?;
@@ -109,6 +120,20 @@ async fn apply(connection: &mut PgConnection, sheet: &mut Sheet, advance: impl F
     Ok(changes)
 }
 
+/// For rows in the order of their keys. A key that comes again must say the same.
+fn is_another_key(previous: &mut Option<Row>, row: &Row) -> Result<bool> {
+    let key = |row: &Row| row.license.as_ref().map(|license| license.key.clone());
+    let Some(first) = previous.as_ref().filter(|first| key(first) == key(row)) else {
+        *previous = Some(row.clone());
+        return Ok(true);
+    };
+    let owner = |row: &Row| (row.user_id.clone(), row.email.as_deref().map(str::to_lowercase));
+    let rows = format!("row {} and row {} have the same licence key", first.line, row.line);
+    ensure!(owner(first) == owner(row), "{rows}, with different owners; correct or delete one");
+    ensure!(first.license == row.license, "{rows}, with different terms or status; correct or delete one");
+    Ok(false)
+}
+
 async fn apply_batch(connection: &mut PgConnection, part: Part, rows: &[&Row], changes: &mut Changes) -> Result<()> {
     let (mut links, mut subscriptions, mut balances) = (&[][..], &[][..], &[][..]);
     match part {
@@ -116,6 +141,14 @@ async fn apply_batch(connection: &mut PgConnection, part: Part, rows: &[&Row], c
             let (imported, served_here) = import::mark_orders(connection, rows).await?;
             changes.orders += imported;
             changes.orders_served_here += served_here;
+        }
+        Part::Licenses => {
+            if let Some((line, order_id)) = import_keys::first_clash(connection, rows).await? {
+                bail!(
+                    "row {line}: its licence key already belongs to someone else, by {order_id}; correct or delete this row"
+                );
+            }
+            changes.licenses += import_keys::add(connection, rows).await?;
         }
         Part::Subscriptions => {
             let syncs = import::adopt_subscriptions(connection, rows).await?;

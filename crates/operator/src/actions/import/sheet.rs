@@ -23,6 +23,7 @@ pub struct Contents {
     pub customer_links: u64,
     pub balances: u64,
     pub subscriptions: u64,
+    pub licenses: u64,
     /// Rows with nothing to import, such as a failed payment or a customer without a user.
     pub unused_rows: u64,
     pub first_unused_row: Option<u64>,
@@ -64,7 +65,7 @@ impl Sheet {
             .min_by_key(|(_, above, columns, _)| (std::cmp::Reverse(columns.read.len()), *above))
             .context(
                 "found no header. Save the file as CSV, with a first row that names some of these columns: \
-                 order_id, customer_id, subscription_id, user_id, credits",
+                 order_id, customer_id, subscription_id, user_id, credits, license_key",
             )?;
         columns.refuse_twins()?;
         if let Some(name) = user_column {
@@ -103,12 +104,13 @@ impl Sheet {
             self.contents.customer_links += u64::from(row.is_link());
             self.contents.balances += u64::from(row.credits.is_some());
             self.contents.subscriptions += u64::from(row.subscription_id.is_some());
+            self.contents.licenses += u64::from(row.license.is_some());
             return Ok(Some(row));
         }
-        let Contents { orders, customer_links, balances, subscriptions, .. } = self.contents;
+        let Contents { orders, customer_links, balances, subscriptions, licenses, .. } = self.contents;
         ensure!(
-            orders + customer_links + balances + subscriptions > 0,
-            "no row has anything to import: a paid order_id, a subscription_id, or a user_id with a customer_id or \
+            orders + customer_links + balances + subscriptions + licenses > 0,
+            "no row has anything to import: a paid order_id, a subscription_id, a license_key, or a user_id with a customer_id or \
              credits. If the user's column has another heading, name it with --user-column"
         );
         Ok(None)
