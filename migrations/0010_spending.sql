@@ -20,25 +20,11 @@ begin
     on conflict do nothing;
 end $$;
 
--- Takes up to `wanted` credits from the lots that end soonest, and gives how much each gave. The user is locked.
-create function oncepaid.draw_from_lots(who text, wanted bigint) returns jsonb language plpgsql set search_path = '' as $$
-declare
-    next_lot integer;
-    taken bigint;
-    drawn jsonb := '{}';
-begin
-    for next_lot, taken in
-        select number, remaining from oncepaid.lots where user_id = who and is_open and remaining > 0
-        order by ends_at, number
-    loop
-        taken := least(taken, wanted);
-        update oncepaid.lots set remaining = remaining - taken where user_id = who and number = next_lot;
-        drawn := drawn || jsonb_build_object(next_lot, taken);
-        wanted := wanted - taken;
-        exit when wanted = 0;
-    end loop;
-    return drawn;
-end $$;
+-- The lot to spend from: the one that ends soonest.
+create function oncepaid.next_lot(who text) returns table (number integer, remaining bigint) language sql stable
+begin atomic
+    select number, remaining from oncepaid.lots where user_id = who and is_open and remaining > 0 order by ends_at, number limit 1;
+end;
 
 -- Puts credits that the ledger has just returned into a lot. They repay a debt first, unless the lot is over or they
 -- are `lost` anyway: then they expire.
@@ -150,82 +136,158 @@ begin
     return coalesce(credits, 0);
 end $$;
 
--- Moves a user's balance once for each key. `moved` is false only for a spend that the balance cannot cover.
+-- Moves users' balances in turn, once for each key. It takes many moves, so that spends can share their statements.
+-- `moved` is false only for a spend that the balance cannot cover. Unless it `waits`, it is null for a move that has to be
+-- made alone: another transaction has locked its user, or an earlier move here has its key.
 drop function oncepaid.move_credits;
 create function oncepaid.move_credits(
-    who text, change bigint, entry_kind text, entry_key text, why text, hold interval default null,
-    out moved boolean, out new_balance bigint
-) language plpgsql set search_path = '' as $$
+    entry_kind text, whos text[], amounts bigint[], keys text[], whys text[], holds interval[], waits boolean,
+    out moved boolean[], out new_balances bigint[]
+) language plpgsql set search_path = '' set plan_cache_mode = force_generic_plan set enable_seqscan = off set enable_sort = off
+  set enable_hashjoin = off set enable_mergejoin = off as $$
 declare
-    earlier bigint;
-    newest_lot integer;
-    moved_lots jsonb;
-    hold_ends timestamptz;
+    asked record;
+    clock timestamptz := (select now from oncepaid.clock);
+    -- The locked users, and for each: the balance, the moves made, the first end of a hold, and the lot being spent.
+    ids text[];
+    balances bigint[];
+    moves integer[];
+    hold_ends timestamptz[];
+    lot_numbers integer[];
+    lot_rests bigint[];
+    due text[];
+    slot integer;
+    -- For each move that is made: its change, and how much each lot gave or got.
+    changes bigint[];
+    moved_lots jsonb[];
+    lot record;
+    wanted bigint;
+    part bigint;
+    change bigint;
+    made text[] := '{}';
 begin
-    -- All at once, since this is the path of every spend.
-    if (length(who) between 1 and 500 and length(entry_key) between 1 and 255 and coalesce(length(why), 0) <= 1000) is not true then
-        perform oncepaid.require_user(who),
-                oncepaid.require(length(entry_key) between 1 and 255, 'key',
-                                 'a key has 1 to 255 characters. Use the ID of the request or task'),
-                oncepaid.require(false, 'reason', 'a reason has at most 1000 characters');
+    for place in 1..cardinality(whos) loop
+        -- All at once, since this is the path of every spend.
+        if (length(whos[place]) between 1 and 500 and length(keys[place]) between 1 and 255 and coalesce(length(whys[place]), 0) <= 1000
+            and (entry_kind = 'adjust' or amounts[place] between 1 and 999999999999999)
+            and coalesce(holds[place] between '1 second' and '30 days', true)) is not true then
+            perform oncepaid.require(entry_kind = 'adjust' or amounts[place] between 1 and 999999999999999, 'amount',
+                                     'the amount to spend must be positive, with at most 15 digits'),
+                    oncepaid.require(coalesce(holds[place] between '1 second' and '30 days', true), 'hold',
+                                     'a hold lasts from 1 second to 30 days'),
+                    oncepaid.require_user(whos[place]),
+                    oncepaid.require(length(keys[place]) between 1 and 255, 'key',
+                                     'a key has 1 to 255 characters. Use the ID of the request or task'),
+                    oncepaid.require(false, 'reason', 'a reason has at most 1000 characters');
+        end if;
+        if entry_kind = 'adjust' then
+            perform oncepaid.know_user(whos[place]);
+        end if;
+    end loop;
+    if waits then
+        perform from oncepaid.users where id = any(whos) for no key update;
     end if;
-    if entry_kind = 'adjust' then
-        perform oncepaid.know_user(who);
-    end if;
-    new_balance := oncepaid.lock_user(who);
+    select array_agg(id), array_agg(balance), array_agg(id) filter (where due_at <= clock) into ids, balances, due
+    from (select id, balance, due_at from oncepaid.users where id = any(whos) for no key update skip locked) locked;
+    for place in 1..coalesce(cardinality(due), 0) loop
+        balances[array_position(ids, due[place])] := oncepaid.lock_user(due[place]);
+    end loop;
+    moves := array_fill(0, array[coalesce(cardinality(ids), 0)]);
+    hold_ends := array_fill(null::timestamptz, array[cardinality(moves)]);
+    lot_numbers := array_fill(null::integer, array[cardinality(moves)]);
+    lot_rests := lot_numbers;
+    moved := array_fill(null::boolean, array[cardinality(whos)]);
+    changes := array_fill(null::bigint, array[cardinality(whos)]);
+    new_balances := changes;
+    moved_lots := array_fill('{}'::jsonb, array[cardinality(whos)]);
 
-    select l.amount into earlier from oncepaid.ledger l where l.user_id = who and l.kind = entry_kind and l.key = entry_key;
-    if earlier is not null then
-        if earlier <> change then
+    for asked in
+        select place::integer, who, key, array_position(ids, who) as slot, first.*,
+               (select amount from oncepaid.ledger l where l.user_id = who and l.kind = entry_kind and l.key = given.key) as earlier
+        from unnest(whos, keys) with ordinality as given(who, key, place) left join oncepaid.next_lot(who) first on true
+    loop
+        slot := asked.slot;
+        change := case entry_kind when 'spend' then -amounts[asked.place] else amounts[asked.place] end;
+        if slot is null then
+            if waits or not exists(select from oncepaid.users where id = asked.who) then
+                moved[asked.place] := false;
+                new_balances[asked.place] := 0;
+            end if;
+            continue;
+        elsif asked.earlier <> change then
             raise exception 'this key was already used with another amount'
                 using errcode = 'OPKEY', hint = 'Use a new key for each distinct operation.';
-        elsif entry_kind = 'spend' and (select cost = 0 from oncepaid.settlements where user_id = who and key = entry_key) then
-            raise exception 'the spend under this key was settled at 0, or its hold ran out. Spend again under a new key'
-                using errcode = 'OPEND';
+        elsif asked.earlier is not null then
+            if entry_kind = 'spend' and (select cost = 0 from oncepaid.settlements where user_id = asked.who and key = asked.key) then
+                raise exception 'the spend under this key was settled at 0, or its hold ran out. Spend again under a new key'
+                    using errcode = 'OPEND';
+            end if;
+        elsif slot || ':' || asked.key = any(made) then
+            continue;
+        elsif entry_kind = 'adjust' or balances[slot] + change >= 0 then
+            if entry_kind = 'adjust' then
+                perform oncepaid.require(abs(balances[slot] + change) < greatest(2::numeric ^ 53, abs(balances[slot])),
+                                         'amount', 'the balance would pass 9007199254740991, the most that JSON holds exactly');
+            end if;
+            made := made || (slot || ':' || asked.key);
+            changes[asked.place] := change;
+            if moves[slot] = 0 then
+                lot_numbers[slot] := asked.number;
+                lot_rests[slot] := asked.remaining;
+            end if;
+            wanted := -change;
+            while wanted > 0 and lot_numbers[slot] is not null loop
+                part := least(wanted, lot_rests[slot]);
+                wanted := wanted - part;
+                lot_rests[slot] := lot_rests[slot] - part;
+                moved_lots[asked.place] := moved_lots[asked.place] || jsonb_build_object(lot_numbers[slot], part);
+                if lot_rests[slot] = 0 then
+                    update oncepaid.lots set remaining = 0 where user_id = asked.who and number = lot_numbers[slot];
+                    select * into lot from oncepaid.next_lot(asked.who);
+                    lot_numbers[slot] := lot.number;
+                    lot_rests[slot] := lot.remaining;
+                end if;
+            end loop;
+            balances[slot] := balances[slot] + change;
+            moves[slot] := moves[slot] + 1;
+            if holds[asked.place] is not null then
+                hold_ends[slot] := least(hold_ends[slot], clock + holds[asked.place]);
+                insert into oncepaid.settlements (user_id, key, held_until) values (asked.who, asked.key, clock + holds[asked.place]);
+            elsif change > 0 then
+                update oncepaid.users set lots_made = lots_made + 1 where id = asked.who returning lots_made as number into lot;
+                -- A debt is repaid first.
+                insert into oncepaid.lots (user_id, number, credits, remaining, lent)
+                select asked.who, lot.number, change, kept, change - kept from least(change, greatest(balances[slot], 0)) as kept;
+                moved_lots[asked.place] := jsonb_build_object(lot.number, change);
+            end if;
         end if;
-    end if;
-    moved := earlier is not null or entry_kind = 'adjust' or new_balance + change >= 0;
-    if earlier is not null or not moved then
+        moved[asked.place] := asked.earlier is not null or changes[asked.place] is not null;
+        new_balances[asked.place] := balances[slot];
+    end loop;
+    if made = '{}' then
         return;
     end if;
-    if entry_kind = 'adjust' then
-        perform oncepaid.require(abs(new_balance + change) < 2::numeric ^ 53 or abs(new_balance + change) < abs(new_balance),
-                                 'amount', 'the balance would pass 9007199254740991, the most that JSON holds exactly');
-    end if;
 
-    if hold is not null then
-        insert into oncepaid.settlements (user_id, key, held_until) select who, entry_key, now + hold from oncepaid.clock
-        returning held_until into hold_ends;
-    end if;
-    update oncepaid.users u
-    set balance = u.balance + change, version = u.version + 1, lots_made = u.lots_made + (change > 0)::integer,
-        due_at = least(u.due_at, hold_ends)
-    where u.id = who returning u.balance, u.lots_made into new_balance, newest_lot;
-    if change < 0 then
-        moved_lots := oncepaid.draw_from_lots(who, -change);
-    else
-        -- A debt is repaid first.
-        insert into oncepaid.lots (user_id, number, credits, remaining, lent)
-        select who, newest_lot, change, kept, change - kept from least(change, greatest(new_balance, 0)) as kept;
-        moved_lots := jsonb_build_object(newest_lot, change);
-    end if;
+    with lots as (
+        update oncepaid.lots l set remaining = rest from unnest(ids, lot_numbers, lot_rests) as spent(id, number, rest)
+        where l.user_id = spent.id and l.number = spent.number and l.remaining <> rest
+    ), users as (
+        update oncepaid.users u set balance = after, version = version + count, due_at = least(due_at, hold_end)
+        from unnest(ids, balances, moves, hold_ends) as changed(id, after, count, hold_end) where u.id = changed.id and count > 0
+    )
     insert into oncepaid.ledger (user_id, amount, kind, key, reason, lots)
-    values (who, change, entry_kind, entry_key, why, moved_lots);
+    select who, amount, entry_kind, key, why, lots
+    from unnest(whos, changes, keys, whys, moved_lots) as entry(who, amount, key, why, lots) where amount is not null;
 end $$;
 
--- Made anew with more arguments, and not overloaded, so that its name alone still finds it.
 alter function oncepaid.spend_credits rename to replaced;
 create function oncepaid.spend_credits(
     user_id text, amount bigint, key text, reason text default null, hold interval default null,
     out spent boolean, out balance bigint
-) language plpgsql security definer set search_path = '' set enable_seqscan = off set enable_sort = off as $$
+) language plpgsql security definer set search_path = '' as $$
 begin
-    if (amount between 1 and 999999999999999) is not true then
-        perform oncepaid.require(false, 'amount', 'the amount to spend must be positive, with at most 15 digits');
-    elsif hold not between '1 second' and '30 days' then
-        perform oncepaid.require(false, 'hold', 'a hold lasts from 1 second to 30 days');
-    end if;
-    select m.moved, m.new_balance into spent, balance from oncepaid.move_credits(user_id, -amount, 'spend', key, reason, hold) m;
+    select moved[1], new_balances[1] into spent, balance
+    from oncepaid.move_credits('spend', array[user_id], array[amount], array[key], array[reason], array[hold], true);
 end $$;
 
 -- Gives the new balance.
@@ -236,7 +298,8 @@ begin
                              'the amount must not be zero: a positive one gives credits, a negative one takes them'),
             oncepaid.require(amount between -999999999999999 and 999999999999999, 'amount',
                              'the amount is too large: it may have 15 digits');
-    select m.new_balance into balance from oncepaid.move_credits(user_id, amount, 'adjust', key, reason) m;
+    select new_balances[1] into balance
+    from oncepaid.move_credits('adjust', array[user_id], array[amount], array[key], array[reason], '{}', true);
 end $$;
 
 -- Gives a spend its final cost, once, and the rest back. Gives the new balance.
@@ -273,7 +336,7 @@ begin
     settle_spend.balance := (select balance from oncepaid.users where id = who);
 end $$;
 
-call oncepaid.close('{}', '{oncepaid.require, oncepaid.require_user, oncepaid.know_user, oncepaid.draw_from_lots,
+call oncepaid.close('{}', '{oncepaid.require, oncepaid.require_user, oncepaid.know_user, oncepaid.next_lot,
     oncepaid.refill_lot, oncepaid.return_to_lots, oncepaid.catch_up, oncepaid.lock_user, oncepaid.move_credits,
     oncepaid.spend_credits, oncepaid.settle_spend}');
 

@@ -56,7 +56,7 @@ pub struct CreditEntry {
     pub created_at: DateTime<Utc>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Serialize, ToSchema)]
 pub struct Spent {
     pub spent: bool,
     /// The user's credits now.

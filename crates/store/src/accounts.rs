@@ -5,7 +5,6 @@ use oncepaid_core::account::{CreditEntry, Spent, UserGrants};
 use oncepaid_core::facts::Gift;
 use oncepaid_core::{Lane, OrderId};
 use sqlx::PgConnection;
-use sqlx::types::Json;
 
 use crate::Result;
 use crate::rows::column;
@@ -67,17 +66,13 @@ pub struct Spend {
     pub hold_secs: Option<f64>,
 }
 
-/// Makes the spends in turn, in one commit. Unless it `waits`, it passes by a user whom another transaction has locked,
-/// and gives none for that spend.
+/// Makes the spends in turn, in one commit. Unless it `waits`, it gives none for one that has to be made alone,
+/// as when another transaction has locked its user.
 pub async fn spend(connection: &mut PgConnection, spends: &[Spend], waits: bool) -> Result<Vec<Option<Spent>>> {
-    let spending = sqlx::query_scalar!(
-        r#"select case when $6 or who = any(array(select id from oncepaid.users where id = any($1) for no key update skip locked))
-                         or (select true from oncepaid.users where id = who) is null
-                       then to_json(oncepaid.spend_credits(who, amount, key, reason, make_interval(secs => hold)))
-                  end as "spent: Json<Spent>"
-           from unnest($1::text[], $2::bigint[], $3::text[], $4::text[], $5::float8[])
-               with ordinality as wanted(who, amount, key, reason, hold, place)
-           order by place"#,
+    let spending = sqlx::query!(
+        r#"select spent, balance
+           from oncepaid.move_credits('spend', $1, $2, $3, $4, array(select make_interval(secs => unnest($5::float8[]))), $6),
+                unnest(moved, new_balances) as made(spent, balance)"#,
         column(spends, |it| it.movement.user_id.as_str()) as _,
         &column(spends, |it| it.movement.amount),
         column(spends, |it| it.movement.key.as_str()) as _,
@@ -85,7 +80,12 @@ pub async fn spend(connection: &mut PgConnection, spends: &[Spend], waits: bool)
         column(spends, |it| it.hold_secs) as _,
         waits,
     );
-    Ok(spending.fetch_all(connection).await?.into_iter().map(|spent| spent.map(|json| json.0)).collect())
+    Ok(spending
+        .fetch_all(connection)
+        .await?
+        .into_iter()
+        .map(|row| Some(Spent { spent: row.spent?, balance: row.balance? }))
+        .collect())
 }
 
 /// Gives the new balance, as does the next.

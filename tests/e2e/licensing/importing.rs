@@ -30,10 +30,12 @@ async fn imported_keys_validate_activate_expire_and_are_revoked_like_ours() {
     let order = order.as_str().unwrap();
     assert_mentions(&system.cli(&["show", "ann@example.com"]).await.success().stdout, &[key, order]);
     for action in [&["replay", order][..], &["transfer", order, "--to=cat"], &["revoke", "AB12-CD34"]] {
-        system.cli(&[action, &["--yes", "--wait"]].concat()).await.success();
+        system.cli(&[action, &["--yes"]].concat()).await.success();
+        system.until_idle().await;
     }
     assert_eq!([reason(&system, key, "a").await, reason(&system, "ab12-cd34", "d").await], ["active", "revoked"]);
-    system.cli(&["revoke", order, "--yes", "--wait"]).await.success();
+    system.cli(&["revoke", order, "--yes"]).await.success();
+    system.until_idle().await;
     system.cli(&["import", "recipe.csv", "--yes"]).await.success();
     assert_eq!(reason(&system, key, "a").await, "revoked");
     system.cli(&["audit"]).await.success();

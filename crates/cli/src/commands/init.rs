@@ -77,7 +77,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         text.section("Next:")
             .line("  1. In .env, set DATABASE_URL, STRIPE_SECRET_KEY and STRIPE_WEBHOOK_SECRET. Keep it out of Git.")
             .line("  2. In oncepaid.toml, list what you sell.")
-            .line("  3. Run `oncepaid migrate`, then `oncepaid doctor`.");
+            .line("  3. Start `oncepaid serve`, then run `oncepaid doctor`.");
     })?;
     Ok(Verdict::Success)
 }

@@ -120,7 +120,7 @@ impl Wallet {
         });
     }
 
-    /// The order of spending, as in `oncepaid.draw_from_lots`.
+    /// The order of spending, as in `oncepaid.move_credits`.
     pub(super) fn soonest_first(&mut self) {
         self.lots.sort_by_key(|lot| (lot.period_end.or(lot.expires_at).unwrap_or(i64::MAX), lot.number));
     }

@@ -17,8 +17,10 @@ use crate::lease::Lease;
 /// As long as Stripe itself retries a webhook.
 const PATIENCE: Duration = Duration::from_hours(72);
 const LONGEST_BACKOFF_SECS: f64 = 3600.0;
-/// After this, a job gives its slot to another for as long again.
-const WAIT_FOR_A_SLOW_TURN: Duration = Duration::from_secs(10);
+/// After each wait that gives it no slow turn, a write tries again without one: it may only have been unlucky.
+const WAITS_FOR_A_SLOW_TURN: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(8)];
+/// Then it gives its slot to another for this long.
+const SNOOZE_WHEN_SLOW: Duration = Duration::from_secs(10);
 const REJECTED: &str = "OPREJ";
 
 type Finishing = (Unit, Step);
@@ -76,11 +78,11 @@ impl Finisher<'_> {
         // Taken at once if it is free, so that a slow hook need not start twice.
         let mut turn = self.writer.slow_turns.try_acquire().ok();
         let mut result = self.commit(&batch, None, turn.is_some()).await;
-        if matches!(result, Err(Some(Failure::Slow)))
-            && let Ok(Ok(given)) = timeout(WAIT_FOR_A_SLOW_TURN, self.writer.slow_turns.acquire()).await
-        {
-            turn = Some(given);
-            result = self.commit(&batch, None, true).await;
+        for wait in WAITS_FOR_A_SLOW_TURN {
+            if matches!(result, Err(Some(Failure::Slow))) {
+                turn = timeout(wait, self.writer.slow_turns.acquire()).await.ok().and_then(Result::ok);
+                result = self.commit(&batch, None, turn.is_some()).await;
+            }
         }
         if let Err(Some(Failure::Hook { error, .. } | Failure::Database(error))) = &result
             && let Some((_, message)) = error.refusal().filter(|(state, _)| state == REJECTED)
@@ -94,7 +96,7 @@ impl Finisher<'_> {
             Err(Some(Failure::Database(error))) => error.into(),
             Err(Some(Failure::WalletChanged)) => oncepaid_store::Error::Conflict.into(),
             Err(Some(Failure::Slow)) => Step::End(Outcome::Snooze(
-                WAIT_FOR_A_SLOW_TURN,
+                SNOOZE_WHEN_SLOW,
                 Code::Database.as_in("It waits behind other orders whose user is locked, or whose SQL hook is slow"),
             )),
             Err(Some(Failure::Hook { name, error })) => Step::End(Outcome::Retry(

@@ -186,14 +186,18 @@ pub async fn link_customers(connection: &mut PgConnection, rows: &[&Row]) -> Res
 /// Credits each user who has no opening balance yet, and gives those amounts.
 pub async fn open_balances(connection: &mut PgConnection, rows: &[&Row]) -> Result<Vec<i64>> {
     Ok(sqlx::query_scalar!(
-        r#"select credits as "credits!"
+        r#"select unnest(amounts) as "credits!"
            from (
-               select distinct on (user_id) user_id, credits
-               from jsonb_to_recordset($1) as given(line bigint, user_id text collate "C", credits bigint)
-               where credits <> 0 and (
-                   select id from oncepaid.ledger where user_id = given.user_id and kind = 'adjust' and key = $2) is null
-               order by user_id, line
-           ) unopened, oncepaid.move_credits(user_id, credits, 'adjust', $2, 'opening balance')"#,
+               select array_agg(user_id) as users, array_agg(credits) as amounts, array_agg($2::text) as keys,
+                      array_agg(text 'opening balance') as reasons
+               from (
+                   select distinct on (user_id) user_id, credits
+                   from jsonb_to_recordset($1) as given(line bigint, user_id text collate "C", credits bigint)
+                   where credits <> 0 and (
+                       select id from oncepaid.ledger where user_id = given.user_id and kind = 'adjust' and key = $2) is null
+                   order by user_id, line
+               ) unopened having count(*) > 0
+           ) batch, oncepaid.move_credits('adjust', users collate "default", amounts, keys, reasons, '{}', true)"#,
         Json(rows) as _,
         OPENING_KEY,
     )
