@@ -12,4 +12,4 @@ services:
       - { key: STRIPE_WEBHOOK_SECRET, sync: false }
       - { key: ONCEPAID_CONFIG_TEXT, sync: false }
       - { key: ONCEPAID_API_TOKEN, generateValue: true }
-      - { key: ONCEPAID_CLIENT_IP_HEADER, value: True-Client-IP }
+      - { key: ONCEPAID_CLIENT_IP_HEADER, value: CF-Connecting-IP }

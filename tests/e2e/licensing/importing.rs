@@ -53,6 +53,7 @@ async fn a_key_with_two_owners_stops_the_import() {
         ),
         (format!("{ours},bob@example.com,"), "row 2: its licence key already belongs to someone else"),
         ("K,,01/02/2030".to_owned(), "could be read in two ways"),
+        ("K,,\nExported today".to_owned(), "row 3: it has one cell"),
         ("1.23457E+17,,".to_owned(), "export the column as text"),
     ] {
         system.write_file("keys.csv", &format!("license_key,email,expires_at\n{rows}\n"));

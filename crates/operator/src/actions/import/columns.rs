@@ -141,6 +141,9 @@ impl Columns {
             }
             filled.map_err(|problem| anyhow!("{:?} {problem}", column.heading))?;
         }
+        // Any text can be a key, so a footer would become one that anyone can guess.
+        let is_note = record.len() == 1 && self.read.len() + self.ignored.len() > 1 && !draft.license.key.is_empty();
+        ensure!(!is_note, "it has one cell, as a note does. Delete it or, if it is a key, add the separators after it");
         draft.finish(line)
     }
 }

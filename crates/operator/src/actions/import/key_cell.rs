@@ -26,6 +26,7 @@ pub fn key(text: &str) -> Result<&str> {
         !is_rounded,
         "is {text:?}, which looks like a key that a spreadsheet turned into a number; export the column as text"
     );
+    ensure!(text.contains(char::is_alphanumeric), "is {text:?}, which has no letter or digit; delete that row");
     super::cell::not_a_total(text)
 }
 
