@@ -61,6 +61,8 @@ async fn hung_sql_hooks_hold_up_no_other_order() {
     let function = "create function h(n jsonb) returns void language sql
                     return (select pg_advisory_xact_lock(1) where n #>> '{data,user_id}' like 'hung%')";
     let system = shop().config(hook).sql(function).start().await;
+    // A database's first grant also records its mode, and others wait for that.
+    serve_one(&system, "ann").await;
     let mut blocker = PgConnection::connect(&system.db.url).await.unwrap();
     sqlx::raw_sql("select pg_advisory_lock(1)").execute(&mut blocker).await.unwrap();
     let mut hung = Vec::new();
