@@ -8,7 +8,8 @@ import Stripe from "stripe";
 
 const { env } = process;
 const QUEUE = `${env.ONCEPAID_QUEUE_PREFIX}.baseline`;
-const CREDITS = { price_pack: 100 };
+const CREDITS = { price_pack: 100, price_plan: 100 };
+const WANTED = new Set(["checkout.session.completed", "invoice.paid", "customer.subscription.updated"]);
 
 const api = new URL(env.STRIPE_API_BASE);
 const stripe = new Stripe(env.STRIPE_SECRET_KEY, {
@@ -33,9 +34,13 @@ export async function migrate() {
                                   received_at timestamptz not null default now());
     create table oncepaid.orders (id text primary key, user_id text, status text not null default 'processing',
                                   fulfilled_at timestamptz);
-    create table oncepaid.credit_entries (id bigserial primary key, user_id text not null, order_id text not null,
-                                          amount bigint not null);
-    create table oncepaid.credit_balances (user_id text primary key, balance bigint not null)`);
+    create table oncepaid.subscriptions (id text primary key, user_id text not null, status text);
+    create table oncepaid.credit_entries (id bigserial primary key, user_id text not null, order_id text,
+                                          amount bigint not null, key text);
+    create unique index on oncepaid.credit_entries (user_id, key) where key is not null;
+    create table oncepaid.credit_balances (user_id text primary key, balance bigint not null);
+    create function oncepaid.adjust_credits(text, bigint, text, text) returns bigint language sql
+      as 'insert into oncepaid.credit_balances values ($1, $2) returning balance'`);
   await db.end();
 }
 
@@ -61,24 +66,58 @@ export async function ingest() {
     }
     const sql = "insert into oncepaid.events (id, type, payload) values ($1, $2, $3) on conflict do nothing";
     const { rowCount } = await query("record", sql, event.id, event.type, request.body);
-    if (rowCount && event.type === "checkout.session.completed") await publish(event.data.object.id);
+    if (rowCount && WANTED.has(event.type)) await publish(event.data.object.id);
     return reply.send();
+  });
+  app.post("/v1/users/:user/credits/spend", async ({ headers, params, body }, reply) => {
+    if (headers.authorization !== `Bearer ${env.ONCEPAID_API_TOKEN}`) return reply.code(401).send();
+    const { rows } = await query(
+      "spend",
+      `with debited as (update oncepaid.credit_balances set balance = balance - $2
+                        where user_id = $1 and balance >= $2 returning balance),
+            logged as (insert into oncepaid.credit_entries (user_id, amount, key) select $1, -$2, $3 from debited)
+       table debited`,
+      params.user,
+      JSON.parse(body).amount,
+      headers["idempotency-key"],
+    );
+    return reply.code(rows[0] ? 200 : 402).send(rows[0]);
   });
   const [host, port] = env.ONCEPAID_LISTEN.split(":");
   await app.listen({ host, port });
 }
 
+async function checkout(id) {
+  const session = await stripe.checkout.sessions.retrieve(id, { expand: ["line_items"] });
+  if (session.payment_status === "unpaid") return null;
+  const user = session.metadata.user_id;
+  const remember = "insert into oncepaid.subscriptions values ($1, $2) on conflict do nothing";
+  if (session.subscription) await query("remember", remember, session.subscription, user);
+  return { user, items: session.line_items.data.map((item) => [item.price.id, item.quantity]) };
+}
+
+async function renewal(id) {
+  const { billing_reason, status, parent, lines } = await stripe.invoices.retrieve(id);
+  if (billing_reason !== "subscription_cycle" || status !== "paid") return null;
+  const owner = "select user_id from oncepaid.subscriptions where id = $1";
+  const { rows } = await query("owner", owner, parent.subscription_details.subscription);
+  return { user: rows[0].user_id, items: lines.data.map((line) => [line.pricing.price_details.price, line.quantity]) };
+}
+
+async function mirror(id) {
+  const { status } = await stripe.subscriptions.retrieve(id);
+  await query("mirror", "update oncepaid.subscriptions set status = $2 where id = $1", id, status);
+}
+
 async function fulfil(id) {
+  if (id.startsWith("sub_")) return mirror(id);
   const claim = await query("claim", "insert into oncepaid.orders (id) values ($1) on conflict do nothing", id);
   if (!claim.rowCount) return;
   const release = () => query("release", "delete from oncepaid.orders where id = $1 and status = 'processing'", id);
   try {
-    const session = await stripe.checkout.sessions.retrieve(id, { expand: ["line_items"] });
-    if (session.payment_status === "unpaid") return await release();
-    const credits = session.line_items.data.reduce(
-      (sum, item) => sum + (CREDITS[item.price.id] ?? 0) * item.quantity,
-      0,
-    );
+    const sale = await (id.startsWith("cs_") ? checkout(id) : renewal(id));
+    if (!sale) return await release();
+    const credits = sale.items.reduce((sum, [price, quantity]) => sum + (CREDITS[price] ?? 0) * quantity, 0);
     await query(
       "grant",
       `with entry as (insert into oncepaid.credit_entries (order_id, user_id, amount) values ($1, $2, $3)),
@@ -86,7 +125,7 @@ async function fulfil(id) {
                         on conflict (user_id) do update set balance = b.balance + $3)
        update oncepaid.orders set status = 'fulfilled', user_id = $2, fulfilled_at = now() where id = $1`,
       id,
-      session.metadata.user_id,
+      sale.user,
       credits,
     );
   } catch (error) {

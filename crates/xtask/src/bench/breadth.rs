@@ -81,7 +81,7 @@ async fn backlogs(system: &mut System) {
     );
 }
 
-async fn report(name: &str, callers: usize, request: impl AsyncFn(usize)) {
+pub async fn report(name: &str, callers: usize, request: impl AsyncFn(usize)) {
     let timings = Timings::of(callers, usize::MAX, BRIEFLY / 2, async |number| time(request(number)).await).await;
     print(
         name,

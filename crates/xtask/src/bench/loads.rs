@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
-use oncepaid_devkit::System;
-use oncepaid_sim::{Checkout, Delivery, Format, Limits};
+use oncepaid_devkit::{System, send};
+use oncepaid_sim::{Checkout, Delivery, Event, Format, Limits};
+use reqwest::Method;
+use serde_json::json;
 
 use super::measure::{Figures, Timings, time};
 
@@ -60,6 +62,35 @@ pub async fn ack(system: &mut System) -> Figures {
     vec![("answers/s", answers.per_second()), ("p99 ms", answers.millis(99)), ("MiB", system.ingests[0].peak_mib())]
 }
 
+pub async fn deliver_all(system: &System, events: &[Event]) {
+    let delivery = Delivery { concurrency: CONNECTIONS, ..Delivery::default() };
+    assert_eq!(system.stripe.deliver_with(&system.endpoint(), events, delivery).await.acknowledged.len(), events.len());
+}
+
+pub async fn until_granted(system: &System, user: &str) {
+    while system.balance(user).await == 0 {
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+}
+
+/// Durable spends a second, over 64 connections and among so many `users`.
+pub async fn spend(system: &mut System, users: usize) -> Figures {
+    const STOCK: usize = 1_000_000_000;
+    let stock = format!("oncepaid.adjust_credits('user_' || n, {STOCK}, 'stock', 'benchmark')");
+    system.db.execute(&format!("select count({stock}) from generate_series(1, {users}) n")).await;
+    let spend = async |_| {
+        let request =
+            system.api(Method::POST, &format!("/v1/users/user_{}/credits/spend", rand::random_range(1..=users)));
+        let request = request.header("Idempotency-Key", rand::random::<u64>()).json(&json!({"amount": 1}));
+        time(async { assert_eq!(send(request).await.0, 200) }).await
+    };
+    let warm_up = Timings::of(CONNECTIONS, usize::MAX, Duration::from_secs(1), spend).await;
+    let spends = Timings::of(CONNECTIONS, usize::MAX, Duration::from_secs(5), spend).await;
+    let left = system.db.value("select sum(balance) from oncepaid.credit_balances").await;
+    assert_eq!(left, users * STOCK - warm_up.count() - spends.count(), "a spend was lost or doubled");
+    vec![("spends/s", spends.per_second()), ("p99 ms", spends.millis(99)), ("MiB", system.ingests[0].peak_mib())]
+}
+
 /// Orders a second, from starting two workers to the last grant of a backlog.
 /// The sessions were created at random `seconds_ago`, so their events arrive out of order.
 pub async fn drain(
@@ -74,9 +105,7 @@ pub async fn drain(
     for number in 0..orders {
         system.stripe.checkout(checkout(&user(number)).created(now - rand::random_range(seconds_ago.clone())));
     }
-    let delivery = Delivery { concurrency: CONNECTIONS, ..Delivery::default() };
-    let report = system.stripe.deliver_with(&system.endpoint(), &system.stripe.take_events(), delivery).await;
-    assert_eq!(report.acknowledged.len(), orders);
+    deliver_all(system, &system.stripe.take_events()).await;
     system.stripe.take_requests();
 
     // Counted from the ledger's newest rows, so that watching costs the same however long the history is.
@@ -105,8 +134,8 @@ pub async fn drain(
 }
 
 /// A backlog under Stripe's rate limit, with the default budget.
-pub async fn sale(system: &mut System, orders: usize) -> Figures {
-    system.stripe.limit(Limits::live());
+pub async fn sale(system: &mut System, orders: usize, limits: Limits) -> Figures {
+    system.stripe.limit(limits);
     system.set_env("ONCEPAID_STRIPE_RPS", "");
     drain(system, orders, 0..600, pack).await
 }
@@ -120,9 +149,7 @@ pub async fn latency(system: &mut System) -> Figures {
         let sale = system.stripe.checkout(pack(&user));
         time(async {
             system.deliver(&sale.events).await;
-            while system.balance(&user).await == 0 {
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
+            until_granted(system, &user).await;
         })
         .await
     };

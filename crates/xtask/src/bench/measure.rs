@@ -27,9 +27,7 @@ impl Timings {
             }
         };
         join_all((0..callers).map(|_| caller())).await;
-        let mut sorted = times.take();
-        sorted.sort();
-        Self { sorted, elapsed: began.elapsed() }
+        Self { elapsed: began.elapsed(), ..Self::from_iter(times.take()) }
     }
 
     pub fn count(&self) -> usize {
@@ -42,6 +40,14 @@ impl Timings {
 
     pub fn millis(&self, percentile: usize) -> f64 {
         self.sorted[(self.count() - 1) * percentile / 100].as_secs_f64() * 1000.0
+    }
+}
+
+impl FromIterator<Duration> for Timings {
+    fn from_iter<Times: IntoIterator<Item = Duration>>(times: Times) -> Self {
+        let mut sorted = Vec::from_iter(times);
+        sorted.sort();
+        Self { elapsed: sorted.iter().sum(), sorted }
     }
 }
 

@@ -1,9 +1,11 @@
 //! `cargo xtask bench`: times oncepaid beside a Node implementation of the same shape, on one Postgres and RabbitMQ.
 
+mod accounts;
 mod baseline;
 mod breadth;
 mod loads;
 mod measure;
+mod subscribers;
 
 use std::{path::PathBuf, time::Duration};
 
@@ -11,10 +13,12 @@ use anyhow::Result;
 use clap::ValueEnum;
 use measure::{Figures, median};
 use oncepaid_devkit::{Binaries, Postgres, Proxy, RabbitMq, System};
+use oncepaid_sim::Limits;
 
 use crate::{cargo, servers};
 
-const CATALOG: &str = "[[product]]\nprice = 'price_pack'\ncredits = 100\n";
+const CATALOG: &str = "[[product]]\nprice = 'price_pack'\ncredits = 100\n\
+                       [[product]]\nprice = 'price_plan'\ncredits = 100\nentitlements = ['pro']\n";
 
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 enum Bench {
@@ -26,23 +30,45 @@ enum Bench {
     Latency,
     /// A backlog under Stripe's rate limit.
     Sale,
+    /// Many subscriptions renew at once, under that limit.
+    Renewals,
+    /// From a new subscription's events to its credits.
+    Subscribe,
+    /// Spends over HTTP, among 10,000 users.
+    Spend,
+    /// The same for one user.
+    SpendOne,
+    /// A new subscriber's wait during renewals, a sale and a replay, for oncepaid alone.
+    Priority,
+    /// Large accounts, licences and the free plan, for oncepaid alone.
+    Accounts,
     /// Everything else that users touch, for oncepaid alone.
     Breadth,
 }
 
 #[derive(clap::Args)]
 pub struct Options {
-    #[arg(value_enum, default_values = ["ack", "drain", "latency", "sale"])]
+    #[arg(value_enum, default_values = ["ack", "drain", "latency", "sale", "renewals", "subscribe", "spend", "spend-one"])]
     benches: Vec<Bench>,
     /// Each figure is the median of this many.
     #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=20))]
     rounds: u32,
-    /// The backlog for `drain` (15,000) and `sale` (5,000), or the history for `breadth` (1,000).
+    /// The backlog for `drain` (15,000), `sale` (5,000), `renewals` and `priority` (2,000), the history for `breadth`
+    /// (1,000), or the free users for `accounts` (100,000).
     #[arg(long, value_parser = clap::value_parser!(u32).range(100..=5_000_000))]
     orders: Option<u32>,
     /// Adds this to each direction of the link to Postgres, such as 1ms.
     #[arg(long, value_parser = humantime::parse_duration)]
     link_delay: Option<Duration>,
+    /// How long the simulated Stripe takes over a request, where it is limited.
+    #[arg(long, default_value = "100ms", value_parser = humantime::parse_duration)]
+    stripe_delay: Duration,
+    /// How much longer it takes for each expanded row of a list.
+    #[arg(long, default_value = "10ms", value_parser = humantime::parse_duration)]
+    stripe_row_delay: Duration,
+    /// How many lists it serves at once.
+    #[arg(long, default_value_t = 5)]
+    stripe_lists: usize,
     /// A line for postgresql.conf, such as "shared_buffers = 2GB".
     #[arg(long, value_name = "LINE")]
     postgres_setting: Vec<String>,
@@ -65,7 +91,7 @@ impl Stage {
     async fn set(&self, binaries: &Binaries) -> (System, Option<Proxy>) {
         let builder = System::builder().postgres(&self.postgres.url()).rabbitmq(&self.rabbitmq.url());
         let builder = builder.binaries(binaries.clone()).config(CATALOG).env("ONCEPAID_STRIPE_RPS", "100000");
-        let mut system = builder.idle().start().await;
+        let mut system = builder.cutover("2020-01-01").idle().start().await;
         system.db.execute("checkpoint").await;
         let mut link = None;
         if let Some(delay) = self.link_delay {
@@ -89,10 +115,20 @@ pub async fn run(options: Options) -> Result<()> {
     }
     let stage = Stage { postgres, rabbitmq, link_delay: options.link_delay };
     let orders = |default: usize| options.orders.map_or(default, |orders| orders as usize);
+    let limits = Limits {
+        concurrent_lists: Some(options.stripe_lists),
+        latency: options.stripe_delay,
+        latency_per_expanded_object: options.stripe_row_delay,
+        ..Limits::live()
+    };
     for &bench in &options.benches {
-        if bench == Bench::Breadth {
+        if matches!(bench, Bench::Priority | Bench::Accounts | Bench::Breadth) {
             let (mut system, _link) = stage.set(&product).await;
-            breadth::run(&mut system, orders(1000)).await;
+            match bench {
+                Bench::Priority => subscribers::priority(&mut system, orders(2000), limits).await,
+                Bench::Accounts => accounts::run(&mut system, orders(100_000)).await,
+                _ => breadth::run(&mut system, orders(1000)).await,
+            }
             continue;
         }
         let mut entrants = vec![("oncepaid", product.clone(), Vec::<Figures>::new())];
@@ -110,12 +146,16 @@ pub async fn run(options: Options) -> Result<()> {
                     Bench::Ack => loads::ack(&mut system).await,
                     Bench::Drain => loads::drain(&mut system, orders(15_000), 0..3600, loads::pack).await,
                     Bench::Latency => loads::latency(&mut system).await,
+                    Bench::Renewals => subscribers::renewals(&mut system, orders(2000), limits).await,
+                    Bench::Subscribe => subscribers::subscribe(&mut system, limits).await,
+                    Bench::Spend => loads::spend(&mut system, 10_000).await,
+                    Bench::SpendOne => loads::spend(&mut system, 1).await,
                     // The limit fixes the baseline's rate, so a short backlog measures it as well as a long one.
-                    _ => loads::sale(&mut system, if *name == "baseline" { 500 } else { orders(5000) }).await,
+                    _ => loads::sale(&mut system, if *name == "baseline" { 500 } else { orders(5000) }, limits).await,
                 });
             }
         }
-        let bench = format!("{bench:?}").to_lowercase();
+        let bench = bench.to_possible_value().expect("none is hidden").get_name().to_owned();
         for (name, _, rounds) in &entrants {
             let middle =
                 |(place, (label, _)): (usize, &(_, _))| (*label, median(rounds.iter().map(|it| it[place].1).collect()));

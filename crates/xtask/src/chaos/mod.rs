@@ -23,6 +23,7 @@ use crate::{cargo, servers};
 
 /// Long enough for each part's first round of faults to meet traffic.
 const SHORTEST_STORM: Duration = Duration::from_secs(20);
+const ORDERS_PER_SPEND: usize = 50;
 const ORDERS_PER_SECOND: f64 = 1_000.0;
 /// The share of the orders that is made after the backup, and so lost by the restore.
 const AFTER_BACKUP: f64 = 0.05;
@@ -69,6 +70,11 @@ pub async fn run(options: Options) -> Result<()> {
     let is_sold = Cell::new(false);
     let sell = async {
         shop.sell_until(orders - late_orders, time_to_sell(orders - late_orders).max(SHORTEST_STORM)).await;
+        // A large sale outruns its grants, and there is nothing to spend until they come.
+        let sold_at = Instant::now();
+        while app.accepted.get() < orders / ORDERS_PER_SPEND && sold_at.elapsed() < STALL {
+            shop.sell_until(orders - late_orders, Duration::from_secs(1)).await;
+        }
         is_sold.set(true);
         schedule.end();
         Ok(())

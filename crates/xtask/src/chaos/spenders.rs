@@ -1,6 +1,6 @@
 //! The seller's app: it spends the buyers' credits while they are granted and taken back, and records what each job cost.
 
-use std::time::Duration;
+use std::{cell::Cell, time::Duration};
 
 use futures_util::future::join_all;
 use oncepaid_devkit::{API_TOKEN, http_client};
@@ -24,11 +24,12 @@ pub struct App {
     ingests: Vec<String>,
     users: usize,
     http: reqwest::Client,
+    pub accepted: Cell<usize>,
 }
 
 impl App {
     pub fn new(ingests: Vec<String>, users: usize) -> Self {
-        Self { ingests, users: users.min(BUSY_USERS), http: http_client() }
+        Self { ingests, users: users.min(BUSY_USERS), http: http_client(), accepted: Cell::new(0) }
     }
 
     pub async fn spend_until(&self, seed: u64, is_over: impl Fn() -> bool) -> Vec<Spend> {
@@ -52,6 +53,7 @@ impl App {
         if !statuses.contains(&200) {
             return is_certain.then_some(0);
         }
+        self.accepted.update(|count| count + 1);
         if rng.random_bool(0.3) {
             return Some(if hold.is_some() { 0 } else { amount });
         }
