@@ -14,6 +14,13 @@ fn fields(row: Value) -> BTreeSet<String> {
     row.as_object().unwrap().keys().cloned().collect()
 }
 
+/// Of a record whose JSON leaves its nulls out.
+fn declared(record: impl std::fmt::Debug) -> BTreeSet<String> {
+    let lines = format!("{record:#?}");
+    let names = lines.lines().filter_map(|line| Some(line.strip_prefix("    ")?.split_once(':')?.0));
+    names.filter(|name| !name.starts_with(' ') && *name != "changed").map(str::to_owned).collect()
+}
+
 async fn source(system: &System, function: &str) -> String {
     let query = format!("select prosrc from pg_proc where oid = 'oncepaid.{function}'::regproc");
     system.db.value(&query).await.as_str().unwrap().to_owned()
@@ -45,9 +52,9 @@ async fn each_field_of_a_record_is_a_column_that_is_written() {
     ];
     // The table, its function, the record, and the fields that never change.
     for (table, function, record, fixed) in [
-        ("order_records", "save_orders", json!(Order::default()), &["id"][..]),
-        ("subscription_records", "save_subscriptions", json!(Subscription::default()), &["id"]),
-        ("lots", "save_wallets", json!(Lot::default()), &lot_as_made),
+        ("order_records", "save_orders", declared(Order::default()), &["id"][..]),
+        ("subscription_records", "save_subscriptions", fields(json!(Subscription::default())), &["id"]),
+        ("lots", "save_wallets", declared(Lot::default()), &lot_as_made),
     ] {
         let columns = format!(
             "select column_name from information_schema.columns where (table_schema, table_name) = ('oncepaid', {})
@@ -56,7 +63,7 @@ async fn each_field_of_a_record_is_a_column_that_is_written() {
         );
         let columns: BTreeSet<_> =
             system.db.column(&columns).await.iter().map(|it| it.as_str().unwrap().into()).collect();
-        assert_eq!(fields(record), columns, "{table}");
+        assert_eq!(record, columns, "{table}");
         let source = source(&system, function).await;
         for column in columns.iter().filter(|column| !fixed.contains(&column.as_str())) {
             assert!(source.contains(&format!(" {column} = excluded.{column}")), "{function} leaves {column} as it was");
@@ -93,15 +100,15 @@ async fn each_field_of_a_new_row_is_named_where_it_is_inserted() {
     };
     let entry = Entry { user_id: "".into(), order_id: None, amount: 0, kind: EntryKind::Grant, key: None };
     for (table, function, row) in [
-        ("effects", "write_batch", json!(effect)),
-        ("license_keys", "write_batch", json!(license)),
-        ("ledger", "save_wallets", json!(entry)),
-        ("lots", "save_wallets", json!(Lot::default())),
-        ("jobs", "add_jobs", json!(oncepaid_core::NewJob::deliver("", ""))),
+        ("effects", "write_batch", fields(json!(effect))),
+        ("license_keys", "write_batch", fields(json!(license))),
+        ("ledger", "save_wallets", fields(json!(entry))),
+        ("lots", "save_wallets", declared(Lot::default())),
+        ("jobs", "add_jobs", fields(json!(oncepaid_core::NewJob::deliver("", "")))),
     ] {
         let source = source(&system, function).await;
         let list = source.split_once(&format!("insert into oncepaid.{table} (")).unwrap().1.split(')').next().unwrap();
         let named = list.split(',').map(|column| column.trim().replace("run_at", "delay_secs"));
-        assert_eq!(named.collect::<BTreeSet<_>>(), fields(row), "{table}");
+        assert_eq!(named.collect::<BTreeSet<_>>(), row, "{table}");
     }
 }

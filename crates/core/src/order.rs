@@ -33,7 +33,8 @@ names! {
     Standing { Active, Suspended, Revoked }
 }
 
-/// The fields are the columns of `oncepaid.order_records`.
+/// The fields are the columns of `oncepaid.order_records`. Nulls are left out, or Postgres would have to parse them.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Order {
     pub id: OrderId,

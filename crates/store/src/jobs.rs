@@ -84,11 +84,12 @@ pub struct Listable {
     pub later: i64,
 }
 
-/// The lane's first `count` subjects that could be taken, and the rest of the last one's second, up to `most` in all.
-/// The count of later ones stops at `most_later`.
+/// The lane's first `count` subjects that could be taken and were made `after` that second, and the rest of the last
+/// one's second, up to `most` in all. The count of later ones stops at `most_later`.
 pub async fn earliest_listable(
     transaction: &mut PgConnection,
     lane: &Lane,
+    after: i64,
     count: usize,
     most: usize,
     most_later: usize,
@@ -97,7 +98,7 @@ pub async fn earliest_listable(
         Listable,
         r#"with earliest as (
                select id, subject_created from oncepaid.jobs job
-               where lane = $4 and subject_created is not null and coalesce(run_at <= now(), false)
+               where lane = $4 and subject_created > $5 and coalesce(run_at <= now(), false)
                  and (select expires_at > now() from oncepaid.claims where subject = job.subject) is not true
                order by subject_created fetch first ($1) rows with ties
            )
@@ -111,6 +112,7 @@ pub async fn earliest_listable(
         most as i64,
         most_later as i64,
         lane.to_string(),
+        after,
     );
     Ok(listable.fetch_one(transaction).await?)
 }

@@ -19,7 +19,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 use crate::context::Context;
 use crate::listing::Listing;
 use crate::runner;
-use crate::window_bounds::{self, WORTH_A_PAGE};
+use crate::window_bounds::{self, LOOK_AHEAD, WORTH_A_PAGE};
 
 /// Windows at once in the whole fleet. Stripe limits concurrent requests, so one that it throttles is left out.
 const SLOTS: [&str; 5] = ["list:1", "list:2", "list:3", "list:4", "list:5"];
@@ -27,6 +27,10 @@ const MOST_IN_WINDOW: usize = 5000;
 /// Slower than this, and five lists at once are little better than single reads.
 const SLOW_PAGE: Duration = Duration::from_secs(6);
 const SLOT_POLL: Duration = Duration::from_millis(100);
+
+/// A search resumes after the last window, to pass fewer claimed jobs. This often it starts over, for what was left.
+const SEARCH_ANEW_EVERY: Duration = Duration::from_secs(1);
+const THE_START: i64 = i64::MIN;
 
 enum Opening {
     NoBacklog,
@@ -36,7 +40,7 @@ enum Opening {
 
 pub async fn run(context: Arc<Context>, lane: Lane) {
     let listing = &context.listings[&lane];
-    let mut just_opened = false;
+    let (mut just_opened, mut reached, mut searched_at) = (false, THE_START, Instant::now());
     loop {
         let paused_until = listing.paused_until.lock().expect("never poisoned").take();
         if let Some(until) = paused_until {
@@ -46,13 +50,17 @@ pub async fn run(context: Arc<Context>, lane: Lane) {
         }
         context.membership.until_leading().await;
         let lease = Lease::default();
-        let opening = open(&context, &lane, &lease, just_opened)
+        if searched_at.elapsed() > SEARCH_ANEW_EVERY {
+            (reached, searched_at) = (THE_START, Instant::now());
+        }
+        let opening = open(&context, &lane, &lease, reached, just_opened)
             .await
             .inspect_err(|error| tracing::debug!(%error, "could not open a window"));
         listing.active.send_replace(matches!(opening, Ok(Opening::NoSlot | Opening::Window(..))));
         just_opened = matches!(opening, Ok(Opening::Window(..)));
         match opening {
             Ok(Opening::Window(slot, units)) => {
+                reached = units.iter().filter_map(Unit::subject_created).max().unwrap_or(THE_START);
                 let (context, lane) = (context.clone(), lane.clone());
                 context.clone().in_hand.spawn(async move {
                     lease.during(&context.writer.db, clear(&context, &lane, &lease, &slot, units)).await;
@@ -65,7 +73,13 @@ pub async fn run(context: Arc<Context>, lane: Lane) {
     }
 }
 
-async fn open(context: &Context, lane: &Lane, lease: &Lease, just_opened: bool) -> oncepaid_store::Result<Opening> {
+async fn open(
+    context: &Context,
+    lane: &Lane,
+    lease: &Lease,
+    reached: i64,
+    just_opened: bool,
+) -> oncepaid_store::Result<Opening> {
     // A second's worth of single reads.
     let backlog = (context.budget.endpoint_rps as usize).clamp(WORTH_A_PAGE, window_bounds::LARGEST);
     let opening = context.writer.db.transact(async |transaction| {
@@ -75,8 +89,11 @@ async fn open(context: &Context, lane: &Lane, lease: &Lease, just_opened: bool) 
             return Ok(Opening::NoSlot);
         }
         let later = if slot.is_some() { (SLOTS.len() - 1) * window_bounds::LARGEST } else { 0 };
-        let waiting =
-            jobs::earliest_listable(transaction, lane, window_bounds::LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
+        let mut waiting =
+            jobs::earliest_listable(transaction, lane, reached, LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
+        if waiting.ids.len() < LOOK_AHEAD && reached != THE_START {
+            waiting = jobs::earliest_listable(transaction, lane, THE_START, LOOK_AHEAD, MOST_IN_WINDOW, later).await?;
+        }
         if waiting.ids.len() < backlog {
             claims::release(transaction, slot.as_slice(), lease.token, &[]).await?;
             return Ok::<_, oncepaid_store::Error>(Opening::NoBacklog);
@@ -165,9 +182,8 @@ async fn list(
     // An event of the other mode is decided without a read.
     let other_mode = waiting.extract_if(|_, unit| unit.request.livemode == Some(!stripe.is_live()));
     singly.extend(other_mode.map(|(_, unit)| unit));
-    let created = |waiting: &HashMap<String, Unit>| -> Vec<i64> {
-        waiting.values().filter_map(|unit| unit.specs().find_map(|job| job.subject_created)).collect()
-    };
+    let created =
+        |waiting: &HashMap<String, Unit>| -> Vec<i64> { waiting.values().filter_map(Unit::subject_created).collect() };
     let Some(mut last) = created(waiting).into_iter().max().filter(|_| waiting.len() >= WORTH_A_PAGE) else {
         return Ok(());
     };

@@ -9,6 +9,7 @@ use crate::order::{Terms, UnusedTime};
 use crate::{OrderId, SubscriptionId, UserId};
 
 /// The fields are the columns of `oncepaid.lots`.
+#[serde_with::skip_serializing_none]
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Lot {
     pub user_id: UserId,

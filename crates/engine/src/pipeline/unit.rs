@@ -46,6 +46,10 @@ impl Unit {
         self.specs().find_map(|job| job.invoice_id.as_ref())
     }
 
+    pub fn subject_created(&self) -> Option<i64> {
+        self.specs().find_map(|job| job.subject_created)
+    }
+
     pub fn event_id(&self) -> Option<&str> {
         self.specs().find_map(|job| job.event_id.as_deref())
     }
