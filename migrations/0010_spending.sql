@@ -165,20 +165,21 @@ declare
     part bigint;
     change bigint;
     made text[] := '{}';
+    -- The argument, and what is wrong with it.
+    wrong text[];
 begin
     for place in 1..cardinality(whos) loop
-        -- All at once, since this is the path of every spend.
-        if (length(whos[place]) between 1 and 500 and length(keys[place]) between 1 and 255 and coalesce(length(whys[place]), 0) <= 1000
-            and (entry_kind = 'adjust' or amounts[place] between 1 and 999999999999999)
-            and coalesce(holds[place] between '1 second' and '30 days', true)) is not true then
-            perform oncepaid.require(entry_kind = 'adjust' or amounts[place] between 1 and 999999999999999, 'amount',
-                                     'the amount to spend must be positive, with at most 15 digits'),
-                    oncepaid.require(coalesce(holds[place] between '1 second' and '30 days', true), 'hold',
-                                     'a hold lasts from 1 second to 30 days'),
-                    oncepaid.require_user(whos[place]),
-                    oncepaid.require(length(keys[place]) between 1 and 255, 'key',
-                                     'a key has 1 to 255 characters. Use the ID of the request or task'),
-                    oncepaid.require(false, 'reason', 'a reason has at most 1000 characters');
+        -- One expression and no call, since this is the path of every spend.
+        wrong := case
+            when (entry_kind = 'adjust' or amounts[place] between 1 and 999999999999999) is not true
+                then array['amount', 'the amount to spend must be positive, with at most 15 digits']
+            when holds[place] not between '1 second' and '30 days' then array['hold', 'a hold lasts from 1 second to 30 days']
+            when (length(keys[place]) between 1 and 255) is not true
+                then array['key', 'a key has 1 to 255 characters. Use the ID of the request or task']
+            when length(whys[place]) > 1000 then array['reason', 'a reason has at most 1000 characters']
+        end;
+        if wrong is not null or (length(whos[place]) between 1 and 500) is not true then
+            perform oncepaid.require_user(whos[place]), oncepaid.require(wrong is null, wrong[1], wrong[2]);
         end if;
         if entry_kind = 'adjust' then
             perform oncepaid.know_user(whos[place]);

@@ -29,17 +29,13 @@ impl Connect {
         db.check().await.map_err(explain)?;
         let login = || ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
         let name = self.operator.clone().or_else(login).unwrap_or_else(|| "an operator".into());
-        Ok(Operator { db, broker: broker(&self.broker)?, planning: self.planning.clone(), name })
+        Ok(Operator { db, broker: Broker::of(&self.broker)?, planning: self.planning.clone(), name })
     }
 }
 
 /// A pool that has not connected yet.
 pub fn database(args: &DatabaseArgs) -> Result<Db> {
     Ok(Db::new(&args.database_url, "oncepaid", Purpose::Operator, args.connections())?)
-}
-
-pub fn broker(args: &BrokerArgs) -> Result<Option<Broker>> {
-    Ok(args.amqp_url.as_ref().map(|url| Broker::new(url, &args.queue_prefix)).transpose()?)
 }
 
 /// Adds the remedy to a failure to reach Postgres.

@@ -10,28 +10,27 @@ use std::{
 };
 
 use actix_web::{HttpResponse, http::header, web};
-use oncepaid_store::{Db, installation::Installation, verdict::Verdict};
-use tokio::runtime::Handle;
-use tokio::sync::{Mutex, SetOnce};
+use oncepaid_store::{Db, verdict::Verdict};
+use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::problem::Problem;
+use crate::{
+    gate::{Checked, Gate},
+    problem::Problem,
+};
 
 const PING_INTERVAL: Duration = Duration::from_secs(2);
 const PING_INTERVAL_WHILE_AWAY: Duration = Duration::from_millis(500);
 /// Anyone may ask for the status, so Postgres is asked no more often than this.
 const STATUS_KEPT_FOR: Duration = Duration::from_secs(2);
+const STATUS_CALLERS: usize = 256;
 const PING_DEADLINE: Duration = Duration::from_secs(2);
-
-/// Set once the database has passed the start-up check. Nothing may use it before.
-pub type Checked = Arc<SetOnce<Installation>>;
 
 pub struct Health {
     db: Db,
-    status_db: Db,
+    status_gate: Gate,
     /// Whether payments were moving, and when.
-    status: Mutex<Option<(bool, Instant)>>,
-    main_runtime: Handle,
+    status: Arc<Mutex<Option<(bool, Instant)>>>,
     pub checked: Checked,
     pub ready: Arc<AtomicBool>,
 }
@@ -39,23 +38,27 @@ pub struct Health {
 impl Health {
     /// `db` is the webhooks' own, so that readiness is true to them.
     pub fn new(db: &Db, status_db: &Db) -> Self {
+        let checked = Checked::default();
         Self {
             db: db.within(PING_DEADLINE),
-            status_db: status_db.for_chores(),
-            status: Mutex::default(),
-            main_runtime: Handle::current(),
-            checked: Checked::default(),
+            status_gate: Gate::new(status_db.for_chores(), STATUS_CALLERS, checked.clone()),
+            status: Arc::default(),
+            checked,
             ready: Arc::default(),
         }
     }
 
-    async fn is_moving(self: Arc<Self>) -> bool {
-        let mut status = self.status.lock().await;
-        if status.is_none_or(|(_, at)| at.elapsed() > STATUS_KEPT_FOR) {
-            let verdict = self.status_db.run(Verdict::read).await;
-            *status = Some((verdict.is_ok_and(|verdict| !verdict.is_stalled()), Instant::now()));
-        }
-        status.is_some_and(|(is_moving, _)| is_moving)
+    async fn is_moving(&self) -> bool {
+        let status = self.status.clone();
+        let reading = self.status_gate.run(async move |db| {
+            let mut status = status.lock().await;
+            if status.is_none_or(|(_, at)| at.elapsed() > STATUS_KEPT_FOR) {
+                let verdict = db.run(Verdict::read).await;
+                *status = Some((verdict.is_ok_and(|verdict| !verdict.is_stalled()), Instant::now()));
+            }
+            Ok(status.is_some_and(|(is_moving, _)| is_moving))
+        });
+        reading.await.unwrap_or(false)
     }
 
     /// Keeps `ready` true to the database until shutdown. It fails only if a person must mend the set-up.
@@ -96,8 +99,7 @@ async fn readiness(health: web::Data<Health>) -> Result<&'static str, Problem> {
 
 /// It says no more than this, since anyone may ask.
 async fn status(health: web::Data<Health>) -> HttpResponse {
-    let is_moving = health.ready.load(Ordering::Relaxed)
-        && health.main_runtime.spawn(health.clone().into_inner().is_moving()).await.unwrap_or(false);
+    let is_moving = health.ready.load(Ordering::Relaxed) && health.is_moving().await;
     let (mut response, text) =
         if is_moving { (HttpResponse::Ok(), "ok\n") } else { (HttpResponse::ServiceUnavailable(), "not ok\n") };
     response.insert_header((header::CACHE_CONTROL, "no-store")).body(text)

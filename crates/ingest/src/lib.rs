@@ -2,6 +2,7 @@
 
 mod api;
 mod body;
+mod gate;
 mod health;
 mod metrics;
 mod problem;
@@ -44,7 +45,7 @@ pub struct Standalone {
 
 pub async fn standalone(Standalone { settings, database, broker }: Standalone, host: Host) -> Result<()> {
     let db = Db::new(&database.database_url, "oncepaid-ingest", Purpose::Service, database.connections())?;
-    let broker = broker.amqp_url.as_ref().map(|url| Broker::new(url, &broker.queue_prefix)).transpose()?;
+    let broker = Broker::of(&broker)?;
     run(settings, db, Publisher::spawn(broker), host).await
 }
 

@@ -14,7 +14,7 @@ use tokio::{
     task::{JoinHandle, JoinSet},
 };
 
-use crate::{health::Checked, problem::Problem, settings::Settings};
+use crate::{gate::Checked, problem::Problem, settings::Settings};
 
 /// One batch can be on its way while another waits for the disk. More writers would only make batches smaller.
 const WRITERS: usize = 2;

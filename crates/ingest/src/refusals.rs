@@ -8,7 +8,7 @@ use oncepaid_store::alerts::{self, Refused};
 use oncepaid_webhook::Envelope;
 use tokio::sync::watch;
 
-use crate::health::Checked;
+use crate::gate::Checked;
 
 /// Anyone can cause a refusal, so it must cost little: at most one write in this time, and no large body is parsed.
 const PAUSE: Duration = Duration::from_secs(1);

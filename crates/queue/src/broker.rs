@@ -9,7 +9,7 @@ use lapin::{
     uri::AMQPUri,
 };
 use oncepaid_core::{Lane, Queue};
-use oncepaid_service::crash;
+use oncepaid_service::{crash, settings::BrokerArgs};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::{Error, Result, message};
@@ -29,6 +29,11 @@ pub struct Broker {
 }
 
 impl Broker {
+    /// None without `AMQP_URL`.
+    pub fn of(args: &BrokerArgs) -> Result<Option<Self>> {
+        args.amqp_url.as_ref().map(|url| Self::new(url, &args.queue_prefix)).transpose()
+    }
+
     pub fn new(url: &SecretString, prefix: &str) -> Result<Self> {
         let mut uri: AMQPUri = url.expose_secret().parse().map_err(Error::Url)?;
         // A URL that ends in a slash names the empty virtual host, which nobody means.

@@ -1,5 +1,6 @@
 //! What the binaries share: settings, logs, traces, metrics and shutdown.
 
+mod batcher;
 pub mod crash;
 mod env_file;
 mod logging;
@@ -15,6 +16,7 @@ use std::process::ExitCode;
 use clap::{Arg, Args, Command, CommandFactory, FromArgMatches, Parser};
 use tokio_util::sync::CancellationToken;
 
+pub use crate::batcher::Batcher;
 pub use crate::throttle::Throttle;
 
 /// What a process gives each service that it runs.

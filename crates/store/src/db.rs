@@ -36,17 +36,24 @@ const SERVICE_SESSION: &str = "
     set idle_in_transaction_session_timeout = '6s';
     set tcp_user_timeout = '6s'; set oncepaid.announces_jobs = 'on';";
 
+/// Undoes the planner's part of that, for the `session` or the `local` transaction.
+macro_rules! free_planner {
+    ($scope:literal) => {
+        free_planner!($scope: "seqscan", "bitmapscan", "hashjoin", "mergejoin", "material")
+    };
+    ($scope:literal: $($method:literal),+) => { concat!($("set ", $scope, " enable_", $method, " to default;"),+) };
+}
+
 /// For a service's reports and bulk changes. Their plans are not kept, since the same connection serves keyed work next.
-const CHORE_SESSION: &str = "
-    reset enable_seqscan; reset enable_bitmapscan; reset enable_hashjoin; reset enable_mergejoin; reset enable_material;
-    set plan_cache_mode = force_custom_plan; set statement_timeout = '30s'; reset oncepaid.announces_jobs;";
+const CHORE_SESSION: &str = concat!(
+    free_planner!("session"),
+    "set plan_cache_mode = force_custom_plan; set statement_timeout = '30s'; reset oncepaid.announces_jobs;"
+);
 const CHORE_DEADLINE: Duration = Duration::from_secs(32);
 
 /// Gives the seller's own SQL the settings that it expects, until the transaction ends.
-pub(crate) const ORDINARY_SETTINGS: &str = "
-    set local enable_seqscan to default; set local enable_bitmapscan to default; set local enable_hashjoin to default;
-    set local enable_mergejoin to default; set local enable_material to default; set local plan_cache_mode to default;
-    set local lock_timeout to default;";
+pub(crate) const ORDINARY_SETTINGS: &str =
+    concat!(free_planner!("local"), "set local plan_cache_mode to default; set local lock_timeout to default;");
 
 /// Who uses a pool, which decides its session settings and deadline.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -55,7 +55,7 @@ pub enum Feed {
 
 pub async fn standalone(Standalone { database, broker, settings }: Standalone, host: Host) -> Result<()> {
     let db = Db::new(&database.database_url, "oncepaid-worker", Purpose::Service, database.connections())?;
-    let broker = broker.amqp_url.as_ref().map(|url| Broker::new(url, &broker.queue_prefix)).transpose()?;
+    let broker = Broker::of(&broker)?;
     run(settings, db, broker.map_or(Feed::Polling, Feed::Broker), host).await
 }
 

@@ -10,7 +10,7 @@ mod redeliver;
 mod replay;
 mod shapes;
 
-use oncepaid_devkit::System;
+use oncepaid_devkit::{System, assert_mentions};
 use oncepaid_sim::{Checkout, Sale};
 use serde_json::Value;
 
@@ -56,11 +56,4 @@ fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
 fn problems(report: &Value) -> Vec<&str> {
     let checks = each(&report["findings"], "check").into_iter().zip(each(&report["findings"], "level"));
     checks.filter(|(_, level)| *level == "problem").map(|(check, _)| check).collect()
-}
-
-#[track_caller]
-fn assert_mentions(text: &str, parts: &[&str]) {
-    for part in parts {
-        assert!(text.contains(part), "{part:?} is missing from:\n{text}");
-    }
 }

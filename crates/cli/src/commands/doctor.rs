@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use oncepaid_engine::settings::Planning;
 use oncepaid_operator::Doctor;
+use oncepaid_queue::Broker;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, secret};
 use secrecy::SecretString;
 
@@ -40,7 +41,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         config: args.planning.config.load(),
         db: database_url
             .and_then(|database_url| connect::database(&DatabaseArgs { database_url, db_connections: None })),
-        broker: connect::broker(&args.broker),
+        broker: Broker::of(&args.broker).map_err(Into::into),
         stripe: args.planning.stripe.client(),
         stripe_api_base: args.planning.stripe.stripe_api_base,
         webhook_secret: args.stripe_webhook_secret,

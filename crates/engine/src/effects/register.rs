@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use oncepaid_service::Batcher;
 use oncepaid_store::deliveries::{self, Answered, Claimed, Pending};
 use oncepaid_store::{Db, Error};
-use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, sleep};
 
 /// Effects read at once from a stream. It rarely has more than one.
@@ -18,17 +18,20 @@ pub(super) type Result<T> = std::result::Result<T, Arc<Error>>;
 
 pub struct Register {
     db: Db,
-    reads: Batcher<Claimed, Option<Vec<Pending>>>,
-    records: Batcher<Answered, Option<bool>>,
+    reads: Batcher<Claimed, Option<Vec<Pending>>, Error>,
+    records: Batcher<Answered, Option<bool>, Error>,
 }
 
 impl Register {
     pub fn start(db: Db) -> Self {
-        let reads = Batcher::start(db.clone(), |db, streams: Vec<Claimed>| async move {
-            db.run(async |db| deliveries::pending(db, &streams, READ_AT_ONCE as i64).await).await
+        let (reading, recording) = (db.clone(), db.clone());
+        let reads = Batcher::start(usize::MAX, move |streams: Vec<Claimed>| {
+            let db = reading.clone();
+            async move { db.run(async |db| deliveries::pending(db, &streams, READ_AT_ONCE as i64).await).await }
         });
-        let records = Batcher::start(db.clone(), |db, answers: Vec<Answered>| async move {
-            db.run(async |db| deliveries::record(db, &answers).await).await
+        let records = Batcher::start(usize::MAX, move |answers: Vec<Answered>| {
+            let db = recording.clone();
+            async move { db.run(async |db| deliveries::record(db, &answers).await).await }
         });
         Self { db, reads, records }
     }
@@ -56,36 +59,5 @@ impl Register {
                 Err(error) => return Err(error),
             }
         }
-    }
-}
-
-/// The lanes' slots bound its queue.
-struct Batcher<In, Out>(mpsc::UnboundedSender<(In, oneshot::Sender<Result<Out>>)>);
-
-impl<In: Send + 'static, Out: Send + 'static> Batcher<In, Out> {
-    /// `run` gives one output for each input, in order.
-    fn start<Run>(db: Db, run: fn(Db, Vec<In>) -> Run) -> Self
-    where
-        Run: Future<Output = oncepaid_store::Result<Vec<Out>>> + Send + 'static,
-    {
-        let (queue, mut waiting) = mpsc::unbounded_channel();
-        tokio::spawn(async move {
-            let mut calls = Vec::new();
-            while waiting.recv_many(&mut calls, usize::MAX).await > 0 {
-                let (inputs, replies): (Vec<In>, Vec<oneshot::Sender<_>>) = calls.drain(..).unzip();
-                let mut outputs = run(db.clone(), inputs).await.map(Vec::into_iter).map_err(Arc::new);
-                for reply in replies {
-                    let output = outputs.as_mut().map(|all| all.next().expect("one for each input"));
-                    let _ = reply.send(output.map_err(|error| error.clone()));
-                }
-            }
-        });
-        Self(queue)
-    }
-
-    async fn call(&self, input: In) -> Result<Out> {
-        let (reply, output) = oneshot::channel();
-        let _ = self.0.send((input, reply));
-        output.await.expect("the task answers every call")
     }
 }

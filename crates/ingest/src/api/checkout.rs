@@ -6,7 +6,8 @@ use actix_web::{HttpRequest, HttpResponse, http::StatusCode, web};
 use oncepaid_core::{Kind, Lane, NewJob, Source, Subject, notice::OrderData, order::Status};
 use oncepaid_store::{PgConnection, api, jobs, orders};
 
-use super::{Api, gate::Gate, waiting::Pending};
+use super::{Api, waiting::Pending};
+use crate::gate::Gate;
 use crate::problem::Problem;
 
 /// Unverified IDs that may stay queued after their callers have had a 202.

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::Api;
-use super::gate::Gate;
+use crate::gate::Gate;
 use crate::problem::{Problem, resource};
 
 const MAX_CHARS: usize = 255;

@@ -3,7 +3,6 @@
 mod auth;
 mod checkout;
 mod credits;
-mod gate;
 mod input;
 mod licenses;
 mod openapi;
@@ -27,10 +26,10 @@ use oncepaid_store::Db;
 use secrecy::SecretString;
 use serde::de::DeserializeOwned;
 
-use self::{auth::Token, gate::Gate, rate_limit::ClientLimiter, signer::Signer, till::Till, waiting::WaitingRoom};
+use self::{auth::Token, rate_limit::ClientLimiter, signer::Signer, till::Till, waiting::WaitingRoom};
 use crate::{
     body,
-    health::Checked,
+    gate::{Checked, Gate},
     metrics::Metrics,
     problem::{Problem, resource},
     settings::Settings,

@@ -10,7 +10,7 @@ use oncepaid_core::license::KeyState;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use crate::health::Checked;
+use crate::gate::Checked;
 use crate::problem::Problem;
 
 /// What precedes an Ed25519 seed in PKCS #8 (RFC 8410).

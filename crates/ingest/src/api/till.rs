@@ -1,47 +1,31 @@
-//! Group commit for spends: whatever is waiting shares one statement and one flush, and a lone one never waits.
+//! Concurrent spends share one statement and one flush.
+
+use std::sync::Arc;
 
 use oncepaid_core::account::Spent;
+use oncepaid_service::Batcher;
 use oncepaid_store::accounts::{self, Spend};
 use oncepaid_store::{Db, Error};
-use tokio::sync::{mpsc, oneshot};
 
-use super::gate::Gate;
-use crate::problem::Problem;
+use crate::{gate::Gate, problem::Problem};
 
 const MAX_BATCH: usize = 128;
 
-/// It is answered with none if the spend has to be made alone.
-type Waiting = (Spend, oneshot::Sender<Option<Spent>>);
-
-/// The gate's places bound its queue.
-pub struct Till(mpsc::UnboundedSender<Waiting>);
+/// A spend is answered with none if it has to be made alone.
+pub struct Till(Arc<Batcher<Spend, Option<Spent>, Error>>);
 
 impl Till {
     pub fn start(db: Db) -> Self {
-        let (queue, mut waiting) = mpsc::unbounded_channel::<Waiting>();
-        tokio::spawn(async move {
-            let mut batch = Vec::new();
-            while waiting.recv_many(&mut batch, MAX_BATCH).await > 0 {
-                let (spends, replies): (Vec<_>, Vec<_>) =
-                    batch.drain(..).filter(|(_, reply)| !reply.is_closed()).unzip();
-                // One wrong spend fails them all. Each is then made alone, which its key makes safe.
-                let made = db.run(async |db| accounts::spend(db, &spends, false).await).await;
-                let mut made = made.unwrap_or_default().into_iter();
-                for reply in replies {
-                    let _ = reply.send(made.next().flatten());
-                }
-            }
-        });
-        Self(queue)
+        Self(Arc::new(Batcher::start(MAX_BATCH, move |spends: Vec<Spend>| {
+            let db = db.clone();
+            async move { db.run(async |db| accounts::spend(db, &spends, false).await).await }
+        })))
     }
 
     pub async fn spend(&self, gate: &Gate, spend: Spend) -> Result<Spent, Problem> {
-        let (queue, (reply, made), shared) = (self.0.clone(), oneshot::channel(), spend.clone());
-        let together = gate.run(async move |_| {
-            let _ = queue.send((shared, reply));
-            Ok::<_, Error>(made.await.ok().flatten())
-        });
-        if let Some(spent) = together.await? {
+        let (batcher, shared) = (self.0.clone(), spend.clone());
+        // One wrong spend fails them all. Each is then made alone, which its key makes safe.
+        if let Some(spent) = gate.run(async move |_| Ok(batcher.call(shared).await.ok().flatten())).await? {
             return Ok(spent);
         }
         let alone =

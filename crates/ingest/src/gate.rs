@@ -3,12 +3,18 @@
 use std::{sync::Arc, time::Duration};
 
 use oncepaid_service::Throttle;
-use oncepaid_store::{Db, Error};
-use tokio::{runtime::Handle, sync::Semaphore};
+use oncepaid_store::{Db, Error, installation::Installation};
+use tokio::{
+    runtime::Handle,
+    sync::{Semaphore, SetOnce},
+};
 
-use crate::{health::Checked, problem::Problem};
+use crate::problem::Problem;
 
 const DEADLINE: Duration = Duration::from_secs(4);
+
+/// Set once the database has passed the start-up check. Nothing may use it before.
+pub type Checked = Arc<SetOnce<Installation>>;
 
 pub struct Gate {
     db: Db,
