@@ -9,6 +9,7 @@ use oncepaid_operator::actions::give::Gift;
 use oncepaid_operator::actions::link::Link;
 use oncepaid_operator::actions::redeliver::Redelivery;
 use oncepaid_operator::actions::replay::{Change, Scope};
+use oncepaid_store::operator::deliveries::Unsent;
 
 use crate::terminal::time::stamp;
 use crate::terminal::{count, counts};
@@ -23,9 +24,42 @@ pub fn dismissed(dismissal: &Dismissal) -> String {
     counts([(orders.len() as u64, "order"), (subscriptions.len() as u64, "subscription"), (jobs.len() as u64, "job")])
 }
 
+/// The first few, and how many more there are.
+fn some_of(names: &[impl ToString]) -> String {
+    let first = Vec::from_iter(names.iter().take(5).map(ToString::to_string)).join(", ");
+    if names.len() > 5 { format!("{first} and {} more", names.len() - 5) } else { first }
+}
+
+/// What a dismissal gives up, in sentences.
+pub fn forgone(plan: &Dismissal) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !plan.never_granted.is_empty() {
+        lines.push(format!(
+            "Never granted, and not refunded: {}. A subscription that one began has no access until a later payment \
+             is served. Only a replay that names the order can still fulfil it.",
+            some_of(&plan.never_granted)
+        ));
+    }
+    lines.extend(plan.never_sent.iter().map(|Unsent { hook, notice_type, count: number, example }| {
+        let about = if *number == 1 { "about" } else { "the first about" };
+        format!("Never sent to {hook}: {number} × {notice_type}, {about} {example}.")
+    }));
+    if !plan.never_done.is_empty() {
+        let lost = "A payment, refund, dispute or change that it was to apply is not applied";
+        lines.push(format!("Never done: the work on {}. {lost}.", some_of(&plan.never_done)));
+    }
+    if !plan.subscriptions.is_empty() {
+        let names = some_of(&plan.subscriptions);
+        lines.push(format!("Left with the access of before the hold, until Stripe next changes it: {names}."));
+    }
+    lines
+}
+
 pub fn redelivered(scope: &Redelivery) -> String {
     let hooks: Vec<String> = scope.by_hook.iter().map(|(hook, deliveries)| format!("{hook}: {deliveries}")).collect();
-    format!("{} ({})", count(scope.deliveries, "delivery"), hooks.join(", "))
+    let recipients = Vec::from_iter(&scope.recipients);
+    let to = if recipients.is_empty() { String::new() } else { format!("; email to {}", some_of(&recipients)) };
+    format!("{} ({}{to})", count(scope.deliveries, "delivery"), hooks.join(", "))
 }
 
 pub fn given(gift: &Gift) -> String {

@@ -67,9 +67,13 @@ impl Intake {
     async fn store(&self, request: &HttpRequest, payload: web::Payload, started: Instant) -> Result<Recorded, Problem> {
         self.bodies.screen(request)?;
         let header = request.headers().get("stripe-signature").map(|value| value.as_bytes());
-        let signature = Signature::parse(header, chrono::Utc::now().timestamp())?;
+        let signature = Signature::parse(header, chrono::Utc::now().timestamp());
+        // With a wrong clock, real events are stale, and the body names one.
+        if let Err(error @ (SignatureError::MissingSignature | SignatureError::MalformedSignature)) = signature {
+            return Err(error.into());
+        }
         let body::Body { bytes, share } = self.bodies.read(payload).await?;
-        signature.verify(&bytes, &self.secrets).inspect_err(|_| self.refusals.refused(&bytes))?;
+        signature.and_then(|it| it.verify(&bytes, &self.secrets)).inspect_err(|_| self.refusals.refused(&bytes))?;
         self.refusals.accepted();
 
         let envelope =

@@ -125,7 +125,7 @@ impl Operator {
                 add(STUCK.judge(&audit::overdue(db, STUCK_AFTER_MINUTES).await?));
                 // Visible and with a reason, so no promise is broken; but a buyer may be waiting.
                 add(match overview::troubles(db).await?.iter().map(|trouble| trouble.count).sum() {
-                    0 => Finding::ok("attention", "Nothing needs attention"),
+                    0 => Finding::ok("attention", "No order, subscription, job or delivery is held or failing"),
                     count => Finding::warning(
                         "attention",
                         format_args!("Held, rejected or failing: {count}"),

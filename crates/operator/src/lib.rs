@@ -5,6 +5,7 @@ mod audit;
 mod doctor;
 mod endpoint_check;
 mod finding;
+mod history;
 mod ids;
 mod lists;
 mod outcomes;
@@ -17,7 +18,9 @@ mod story;
 pub use doctor::Doctor;
 pub use endpoint_check::EndpointCheck;
 pub use finding::{Finding, Level};
+pub use history::Deed;
 pub use lists::Page;
+use oncepaid_core::Code;
 use oncepaid_engine::settings::Planning;
 use oncepaid_queue::Broker;
 use oncepaid_store::Db;
@@ -25,7 +28,7 @@ pub use outcomes::Outcomes;
 pub use proposal::{Fit, Proposal};
 use rand::distr::{Alphanumeric, SampleString};
 pub use run::{Action, Dispatched, Prepared, Rate};
-pub use status::Status;
+pub use status::{Headline, Status, Tone};
 pub use story::Story;
 
 /// Rows to a statement in bulk work: few round trips, and no long locks.
@@ -61,7 +64,14 @@ fn objected(error: oncepaid_store::Error) -> anyhow::Error {
     }
 }
 
-fn new_key() -> String {
+/// A mistyped code would match nothing, which reads as good news.
+fn known_reason(code: Option<&str>) -> Result<(), Refusal> {
+    let problem =
+        |code| format!("{code:?} is not a reason code, such as unknown_price. `oncepaid status` shows those in use");
+    code.filter(|code| code.parse::<Code>().is_err()).map_or(Ok(()), |code| Err(Refusal::Invalid(problem(code))))
+}
+
+pub fn new_key() -> String {
     Alphanumeric.sample_string(&mut rand::rng(), 24)
 }
 

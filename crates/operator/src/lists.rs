@@ -2,15 +2,15 @@
 
 use anyhow::Result;
 use chrono::DateTime;
-use oncepaid_store::events;
-use oncepaid_store::operator::Position;
-use oncepaid_store::operator::actions::{self, Action};
 use oncepaid_store::operator::grants::{self, Entry};
 use oncepaid_store::operator::jobs::{self, Job};
 use oncepaid_store::operator::orders::{self, Order};
 use oncepaid_store::operator::overview::{self, Activity};
+use oncepaid_store::operator::subscriptions::{self, Subscription};
+use oncepaid_store::operator::{Position, actions};
+use oncepaid_store::{PgConnection, events};
 
-use super::{Operator, Refusal};
+use super::{Deed, Operator, Refusal, known_reason};
 
 #[derive(Clone, Debug)]
 pub struct Page<T> {
@@ -40,6 +40,7 @@ fn read_number(after: Option<&str>) -> Result<Option<i64>, Refusal> {
 impl Operator {
     /// Newest first.
     pub async fn orders(&self, filter: &orders::Filter, after: Option<&str>, limit: u16) -> Result<Page<Order>> {
+        known_reason(filter.reason_code.as_deref())?;
         let last = read_cursor(after, |after| {
             let (micros, id) = after.split_once('-').filter(|_| !after.contains('\0'))?;
             Some(Position { at: DateTime::from_timestamp_micros(micros.parse().ok()?)?, id: id.to_owned() })
@@ -50,16 +51,33 @@ impl Operator {
 
     /// Unfinished jobs, oldest first.
     pub async fn jobs(&self, filter: &jobs::Filter, after: Option<&str>, limit: u16) -> Result<Page<Job>> {
+        known_reason(filter.reason_code.as_deref())?;
         let after = read_number(after)?;
         let found = self.db.run(async |db| jobs::page(db, filter, after, i64::from(limit) + 1).await).await?;
         Ok(Page::new(found, limit, |job| job.id.to_string()))
     }
 
+    /// By ID.
+    pub async fn subscriptions(
+        &self,
+        filter: &subscriptions::Filter,
+        after: Option<&str>,
+        limit: u16,
+    ) -> Result<Page<Subscription>> {
+        known_reason(filter.reason_code.as_deref())?;
+        let after = after.unwrap_or_default();
+        let found = self.db.run(async |db| subscriptions::page(db, filter, after, i64::from(limit) + 1).await).await?;
+        Ok(Page::new(found, limit, |subscription| subscription.id.to_string()))
+    }
+
     /// What operators did, newest first.
-    pub async fn history(&self, after: Option<&str>, limit: u16) -> Result<Page<Action>> {
+    pub async fn history(&self, after: Option<&str>, limit: u16) -> Result<Page<Deed>> {
         let before = read_number(after)?;
-        let found = self.db.run(async |db| actions::page(db, before, i64::from(limit) + 1).await).await?;
-        Ok(Page::new(found, limit, |action| action.id.to_string()))
+        let reading = async |db: &mut PgConnection| {
+            let found = actions::page(db, before, i64::from(limit) + 1).await?;
+            Deed::of_each(db, found).await
+        };
+        Ok(Page::new(self.db.run(reading).await?, limit, |deed| deed.action.id.to_string()))
     }
 
     /// A user's credit entries, newest first.

@@ -1,6 +1,6 @@
 //! The one path of every action: prepare a plan, show it, execute that same plan, record it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::time::Instant;
 
 use anyhow::{Result, ensure};
@@ -93,7 +93,8 @@ pub struct Run<'a> {
     pub(crate) rate: Option<Rate>,
     pub(crate) dispatched: Dispatched,
     seal: Option<String>,
-    is_recorded: bool,
+    /// Its rows in the history, by their targets, and the first of them. None until it is recorded.
+    rows: Option<(HashMap<String, i64>, i64)>,
     began: Instant,
 }
 
@@ -112,7 +113,7 @@ impl Operator {
         advance: &(dyn Fn(u64) + Sync),
     ) -> Result<Dispatched> {
         let (seal, began, dispatched) = (seal.clone(), Instant::now(), Dispatched::default());
-        let mut run = Run { operator: self, is_dry, advance, rate: None, dispatched, seal, is_recorded: false, began };
+        let mut run = Run { operator: self, is_dry, advance, rate: None, dispatched, seal, rows: None, began };
         match is_dry {
             _ if plan.changes_nothing() => {}
             true => plan.rehearse(&mut run).await?,
@@ -136,7 +137,7 @@ impl Run<'_> {
     ) -> Result<()> {
         let (Operator { db, name, .. }, is_dry) = (self.operator, self.is_dry);
         let whole = async |db: &mut PgConnection| {
-            let subjects = if self.is_recorded { Vec::new() } else { plan.record().subjects };
+            let subjects = if self.rows.is_some() { Vec::new() } else { plan.record().subjects };
             if !subjects.is_empty() {
                 actions::take_turn(db).await?;
                 if let Some(seal) = &self.seal {
@@ -144,10 +145,12 @@ impl Run<'_> {
                 }
             }
             let work = change(plan, db).await?;
-            if !std::mem::replace(&mut self.is_recorded, true) {
+            if self.rows.is_none() {
                 let Record { note, mut detail, .. } = plan.record();
                 make_storable(&mut detail);
-                actions::record(db, name, A::NAME, &subjects, note.map(|it| storable(&it)).as_deref(), &detail).await?;
+                let note = note.map(|it| storable(&it));
+                let ids = actions::record(db, name, A::NAME, &subjects, note.as_deref(), &detail).await?;
+                self.rows = Some((subjects.into_iter().zip(ids.clone()).collect(), ids[0]));
             }
             self.store(db, work).await
         };
@@ -177,7 +180,13 @@ impl Run<'_> {
         ids.extend(oncepaid_store::jobs::add(db, &work.add).await?);
 
         let mut due = BTreeMap::<Lane, Vec<i64>>::new();
-        let specs = work.wake.into_iter().map(|job| job.spec).chain(work.add);
+        let specs = Vec::from_iter(work.wake.into_iter().map(|job| job.spec).chain(work.add));
+        if let Some((by_target, first)) = self.rows.as_ref().filter(|_| !ids.is_empty()) {
+            // A delivery's subject is its hook, a slash, and what it is about.
+            let row_of = |job: &NewJob| by_target.get(job.subject.id.rsplit('/').next()?);
+            actions::note_jobs(db, &Vec::from_iter(specs.iter().map(|job| *row_of(job).unwrap_or(first))), &ids)
+                .await?;
+        }
         for ((id, job), _) in ids.iter().zip(specs).zip(delays).filter(|(_, delay)| *delay == 0.0) {
             due.entry(job.lane).or_default().push(*id);
         }

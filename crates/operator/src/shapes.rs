@@ -5,7 +5,7 @@ use oncepaid_core::Code;
 use oncepaid_store::operator::*;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::{Page, Status, Story};
+use crate::{Deed, Page, Status, Story};
 
 pub trait Shape {
     fn write<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error>;
@@ -61,7 +61,7 @@ shapes! { it;
     }
     type grants::Lot { order_id, credits, remaining, starts_at, ends_at }
     type grants::Hold { key, amount, held_until }
-    type grants::Entry { id, at, user_id, order_id, amount, kind, key, reason }
+    type grants::Entry { id, at, user_id, order_id, amount, kind, key, reason, product, balance }
     type grants::License {
         key, status, entitlements, source_id, order_id, user_id, created_at, activations, updates_until, expires_at,
         devices = Shown(&it.devices),
@@ -69,19 +69,23 @@ shapes! { it;
     type grants::Device { device, label, activated_at }
     type history::Event { id, r#type = it.event_type, received_at, repeats, last_repeat_at, has_body }
     type deliveries::Delivery {
-        id, hook, stream, transport, key, r#type = it.notice_type, order_id, state, created_at, delivered_at,
+        id, hook, stream, transport, key, r#type = it.notice_type, order_id, to, state, created_at, delivered_at,
         answers = Shown(&it.answers),
     }
     type deliveries::Answer { at, accepted, status, detail }
-    type actions::Action { id, at, operator, action, target, note, detail }
+    type Deed {
+        id = it.action.id, at = it.action.at, operator = it.action.operator, action = it.action.action,
+        target = it.action.target, note = it.action.note, detail = it.action.detail, user_id = it.action.user_id,
+        particulars = it.particulars(), outcome = it.outcomes.to_string(), needs_attention = it.outcomes.needs_attention(),
+    }
     type going_live::TestGrants { orders, subscriptions, users, credits, licenses }
     type overview::Worker { name, version, started_at, seen_at, waiting }
     type overview::Backlog { lane, due, scheduled, held, oldest_due_at }
     type overview::Trouble {
-        what, state, reason_code, count, oldest_at, example, reason, recourse = it.reason_code.map(Code::recourse),
+        what, state, reason_code, cause, count, oldest_at, example, reason, recourse = it.reason_code.map(Code::recourse),
     }
     type Status {
-        healthy, warnings, now = it.clocks.now, cutover = it.clocks.cutover,
+        healthy, headline, warnings, now = it.clocks.now, cutover = it.clocks.cutover,
         last_webhook_at = it.clocks.last_webhook_at, last_reconcile_at = it.clocks.last_reconcile_at,
         workers = Shown(&it.workers), lanes = Shown(&it.lanes), oldest_waiting = it.oldest_waiting.as_ref().map(Shown),
         attention = Shown(&it.attention),
@@ -89,7 +93,7 @@ shapes! { it;
     type Story {
         query, orders = Shown(&it.orders), more_orders, users = Shown(&it.users),
         subscriptions = Shown(&it.subscriptions), licenses = Shown(&it.licenses), events = Shown(&it.events),
-        deliveries = Shown(&it.deliveries), jobs = Shown(&it.jobs), timeline, only_at_stripe, stripe_error, next_steps,
+        deliveries = Shown(&it.deliveries), jobs = Shown(&it.jobs), timeline, only_at_stripe, stripe_error, searched, next_steps,
     }
     for<T> type Page<T> { items = Shown(&it.items), next }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oncepaid_core::{Lane, NewJob, Reason, Subject};
+use oncepaid_core::{Lane, NewJob, Reason, Recourse, Subject};
 use sqlx::PgConnection;
 
 use crate::Result;
@@ -122,16 +122,18 @@ pub async fn forget(connection: &mut PgConnection, ids: &[i64]) -> Result<()> {
     execute!(connection, "delete from oncepaid.jobs where id = any($1)", ids)
 }
 
-/// Makes the jobs due after `delay`, spending no attempt.
+/// Makes the jobs due after `delay`, spending no attempt. A wait for a setting counts as a try, and as none of the days.
 pub async fn snooze(connection: &mut PgConnection, ids: &[i64], delay: Duration, reason: &Reason) -> Result<()> {
     execute!(
         connection,
-        "update oncepaid.jobs set run_at = now() + make_interval(secs => $2), reason_code = $3, reason = $4
+        "update oncepaid.jobs set run_at = now() + make_interval(secs => $2), reason_code = $3, reason = $4,
+             failing_since = case when $5 then now() else failing_since end
          where id = any($1)",
         ids,
         delay.as_secs_f64(),
         <&str>::from(reason.code),
         reason.text,
+        reason.code.recourse() == Recourse::MendSettings,
     )
 }
 

@@ -52,17 +52,21 @@ impl Cause {
             (Troubled::Delivery, _) => format!("{count} deliveries are"),
             _ => format!("{count} {what}s are"),
         };
+        let named = trouble.cause.as_ref().map_or_default(|cause| format!(":{cause}"));
         let reason = trouble.reason.as_deref().unwrap_or_default().trim_end_matches('.');
         let (headline, remedy) = match what {
             Troubled::Database => ("The database needs attention".into(), reason.into()),
-            _ => (format!("{things} {state} ({code})"), format!("{reason}. See `oncepaid show {example}`")),
+            _ => (
+                format!("{things} {state} ({code}{})", named.replacen(':', ": ", 1)),
+                format!("{reason}. See `oncepaid show {example}`"),
+            ),
         };
         let (age, is_retrying) = (now - trouble.oldest_at, *state == TroubleState::Retrying);
         Self {
             buyers: trouble.buyers,
             may_pass: age < if is_retrying { PASSING } else { GATHERING },
             stalls_payments: is_retrying && trouble.payment_since.is_some_and(|since| now - since > LATE_AFTER),
-            ..Self::new(format!("{what}:{state}:{code}"), headline, remedy)
+            ..Self::new(format!("{what}:{state}:{code}{named}"), headline, remedy)
         }
     }
 }
@@ -108,7 +112,7 @@ impl Verdict {
         }
         let is_late = |lane: &&Backlog| lane.oldest_due_at.is_some_and(|due| now - due > LATE_AFTER);
         for Backlog { lane, due, .. } in self.lanes.iter().filter(is_late) {
-            let headline = format!("Lane {lane} is over {} minutes behind", LATE_AFTER.num_minutes());
+            let headline = format!("Jobs in the {lane} lane have waited over {} minutes", LATE_AFTER.num_minutes());
             let cause = Cause::new(format!("backlog:{lane}"), headline, format!("See `oncepaid jobs --lane {lane}`"));
             warnings.push(Cause { buyers: Some(*due), stalls_payments: Lane::PAYING.contains(lane), ..cause });
         }
@@ -116,8 +120,8 @@ impl Verdict {
             warnings.push(Cause::new(
                 "webhooks_refused",
                 "Stripe's webhooks are being refused for their signature",
-                "Set STRIPE_WEBHOOK_SECRET to the endpoint's signing secret, and let no proxy change the body. \
-                 Stripe sends them again; `oncepaid reconcile` serves them sooner",
+                "Set STRIPE_WEBHOOK_SECRET to the endpoint's signing secret, keep this machine's clock right, and let no \
+                 proxy change the body. Stripe sends them again; `oncepaid reconcile` serves them sooner",
             ));
         }
         warnings

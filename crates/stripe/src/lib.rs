@@ -25,5 +25,5 @@ pub use customers::Customer;
 pub use error::{Error, Result};
 pub use invoices::Invoice;
 pub use list::List;
-pub use overview::{Glance, WebhookEndpoint};
+pub use overview::{Glance, Hints, WebhookEndpoint};
 pub use writes::{Stamp, Written};

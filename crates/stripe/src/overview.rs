@@ -1,10 +1,10 @@
 //! What operators look up: an object at a glance, the prices on sale and the webhook endpoints.
 
-use oncepaid_core::{Kind, Subject, facts};
+use oncepaid_core::{Kind, Metadata, Subject, facts};
 use serde::{Deserialize, Serialize};
 
 use crate::wire::{Link, id_of};
-use crate::{Client, List, Result, wire};
+use crate::{Client, List, Query, Result, wire};
 
 /// A Checkout Session, invoice, subscription or PaymentIntent, in brief.
 #[derive(Clone, Debug, Deserialize, Serialize)]
@@ -20,6 +20,34 @@ pub struct Glance {
     /// A session's, under which the same payment may be on record.
     #[serde(default, skip_serializing)]
     invoice: Link,
+    #[serde(flatten, skip_serializing)]
+    pub buyer: Hints,
+}
+
+/// What a session or an invoice tells of its buyer.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Hints {
+    #[serde(default)]
+    customer: Link,
+    customer_email: Option<String>,
+    customer_details: Option<Details>,
+    pub client_reference_id: Option<String>,
+    pub metadata: Option<Metadata>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+struct Details {
+    email: Option<String>,
+}
+
+impl Hints {
+    pub fn customer_id(&self) -> Option<String> {
+        id_of(self.customer.clone())
+    }
+
+    pub fn email(&self) -> Option<&str> {
+        self.customer_details.as_ref().and_then(|it| it.email.as_deref()).or(self.customer_email.as_deref())
+    }
 }
 
 impl Glance {
@@ -63,10 +91,15 @@ impl Client {
         self.get(endpoint, &subject.id, &[]).await
     }
 
-    /// The newest few completed Checkout Sessions that have `value` for the list's `filter`.
-    pub async fn latest_sessions(&self, filter: &str, value: &str) -> Result<Vec<Glance>> {
-        let query = [(filter, value), ("status", "complete"), ("limit", "10")];
-        Ok(self.get::<List<Glance>>("v1/checkout/sessions", "", &query).await?.data)
+    /// The newest 100 completed Checkout Sessions that pass the list's `filters`.
+    pub async fn latest_sessions(&self, filters: &Query<'_>) -> Result<List<Glance>> {
+        self.page("v1/checkout/sessions", "", &[filters, &[("status", "complete")]].concat(), None).await
+    }
+
+    /// The same for the paid invoices that were made from the Unix time `since` on.
+    pub async fn latest_invoices(&self, filters: &Query<'_>, since: i64) -> Result<List<Glance>> {
+        let since = since.to_string();
+        self.page("v1/invoices", "", &[filters, &[("status", "paid"), ("created[gte]", &since)]].concat(), None).await
     }
 
     pub async fn active_prices(&self) -> Result<Vec<facts::Price>> {

@@ -10,7 +10,7 @@ use crate::customers::{self, Customer};
 use crate::list::Listed;
 use crate::reversals::{Dispute, Refund};
 use crate::wire::{Expandable, Link, id_of};
-use crate::{Client, List, Result};
+use crate::{Client, Error, Invoice, List, Result};
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct PaymentIntent {
@@ -166,8 +166,12 @@ impl Client {
 
     pub(crate) async fn invoice_payments(&self, invoice_id: &str) -> Result<Vec<Payment>> {
         let query = [("invoice", invoice_id), ("expand[]", "data.payment.payment_intent.latest_charge")];
+        let rows = match self.all(("v1/invoice_payments", "", &query), None, |row: &InvoicePayment| &row.id).await {
+            Err(Error::Throttled) => self.embedded_payments(invoice_id).await?,
+            listed => listed?,
+        };
         let mut payments = Vec::new();
-        for row in self.all(("v1/invoice_payments", "", &query), None, |row: &InvoicePayment| &row.id).await? {
+        for row in rows {
             match row.payment {
                 _ if row.is_cancelled() => {}
                 InvoicePaymentSource { payment_intent: Some(intent), .. } => payments.push(self.payment(intent).await?),
@@ -178,6 +182,12 @@ impl Client {
             }
         }
         Ok(payments)
+    }
+
+    /// Stripe serves only a few lists at once, and a backlog's pages may have them all. This way takes one call more.
+    async fn embedded_payments(&self, invoice_id: &str) -> Result<Vec<InvoicePayment>> {
+        let invoice: Invoice = self.get("v1/invoices/{id}", invoice_id, &[("expand[]", "payments")]).await?;
+        invoice.payments.filter(|rows| !rows.has_more).map(|rows| rows.data).ok_or(Error::Throttled)
     }
 
     /// The PaymentIntent behind a charge, refund or dispute.

@@ -55,8 +55,8 @@ async fn a_delivery_is_sent_again_and_an_adjustment_is_made_once() {
     assert_eq!(calls[0].key(), calls[1].key());
 
     let form = console.form("/adjust?id=ann&amount=-30&note=mistake", &[]).await;
-    for request in [form.try_clone().unwrap(), form] {
-        assert_mentions(&console.follow(request.send().await.unwrap()).await, &["by -30, to 70", "mistake"]);
+    for (request, notice) in [(form.try_clone().unwrap(), "by -30, to 70"), (form, "already been made")] {
+        assert_mentions(&console.follow(request.send().await.unwrap()).await, &[notice, "mistake"]);
     }
     assert_eq!(system.balance("ann").await, 70);
 }
@@ -118,7 +118,7 @@ async fn an_order_is_linked_transferred_merged_revoked_and_erased_through_the_fo
     let console = Console::open(&system, &[]).await;
     assert_mentions(
         &console.page(&format!("/order?id={}", sale.id)).await,
-        &[r#"action="/link""#, r#"action="/transfer""#],
+        &[r#"action="./link""#, r#"action="./transfer""#],
     );
     for (path, owner) in [
         ("/link?id=cus_1&to=ann", "ann"),

@@ -10,6 +10,8 @@ use tempfile::TempDir;
 /// WebDriver's code for the key.
 pub const ENTER: char = '\u{e007}';
 
+pub const PHONE: u32 = 360;
+
 /// Dropping it ends the driver's process group, and so the browser.
 pub struct Browser {
     session: String,
@@ -62,9 +64,13 @@ impl Browser {
     }
 
     /// Waits for the element, and gives its path.
-    async fn find(&self, selector: &str) -> String {
+    pub async fn find(&self, selector: &str) -> String {
         let found = self.call("/element", json!({"using": "css selector", "value": selector})).await;
         format!("/element/{}", found.as_object().unwrap().values().next().unwrap().as_str().unwrap())
+    }
+
+    pub async fn run(&self, script: &str) -> Value {
+        self.call("/execute/sync", json!({"script": script, "args": []})).await
     }
 
     pub async fn click(&self, selector: &str) {
@@ -85,23 +91,26 @@ impl Browser {
         assert!(waited.await.is_ok(), "no {text:?} in {selector}: {shown:?}");
     }
 
-    /// Saves the page as a phone shows it, in light and dark, if `ONCEPAID_SCREENSHOTS` names a folder.
+    async fn devtools(&self, command: &str, params: Value) -> Value {
+        self.call("/goog/cdp/execute", json!({"cmd": command, "params": params})).await
+    }
+
+    pub async fn resize(&self, width: u32) {
+        let screen = json!({"width": width, "height": 700, "deviceScaleFactor": 1, "mobile": width == PHONE});
+        self.devtools("Emulation.setDeviceMetricsOverride", screen).await;
+    }
+
+    /// Saves the whole page on a phone in the dark and on a desk in the light, if `ONCEPAID_SCREENSHOTS` names a folder.
     pub async fn photograph(&self, name: &str) {
         let Some(folder) = std::env::var_os("ONCEPAID_SCREENSHOTS") else { return };
-        let devtools =
-            async |cmd: &str, params| self.call("/goog/cdp/execute", json!({"cmd": cmd, "params": params})).await;
-        let phone = json!({"width": 360, "height": 700, "deviceScaleFactor": 1, "mobile": true});
-        devtools("Emulation.setDeviceMetricsOverride", phone).await;
-        for scheme in ["light", "dark"] {
-            devtools(
-                "Emulation.setEmulatedMedia",
-                json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]}),
-            )
-            .await;
-            let image = devtools("Page.captureScreenshot", json!({})).await;
+        for (width, scheme) in [(1280, "light"), (PHONE, "dark")] {
+            self.resize(width).await;
+            let colours = json!({"features": [{"name": "prefers-color-scheme", "value": scheme}]});
+            self.devtools("Emulation.setEmulatedMedia", colours).await;
+            let image = self.devtools("Page.captureScreenshot", json!({"captureBeyondViewport": true})).await;
             let png =
                 base64::Engine::decode(&base64::prelude::BASE64_STANDARD, image["data"].as_str().unwrap()).unwrap();
-            std::fs::write(std::path::Path::new(&folder).join(format!("{name}-{scheme}.png")), png).unwrap();
+            std::fs::write(std::path::Path::new(&folder).join(format!("{name}-{width}.png")), png).unwrap();
         }
     }
 

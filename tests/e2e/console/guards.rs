@@ -18,7 +18,7 @@ async fn only_the_printed_link_opens_the_console() {
     let system = System::builder().idle().start().await;
     let (console, other) = (Console::open(&system, &[]).await, Console::open(&system, &[]).await);
     let welcome = http_client().get(&console.link).send().await.unwrap();
-    assert_eq!(welcome.headers()[LOCATION], "/", "the token leaves the address bar");
+    assert_eq!(welcome.headers()[LOCATION], format!("{}/", console.home), "the token leaves the address bar");
     assert_mentions(welcome.headers()[SET_COOKIE].to_str().unwrap(), &["HttpOnly", "SameSite=Lax"]);
 
     let (name, token) = console.cookie.split_once('=').unwrap();
@@ -120,14 +120,16 @@ async fn buyers_text_stays_text_on_every_page() {
         ("/user", &[("id", MARKUP)]),
         ("/event", &[("id", &sale.event().id)]),
         ("/replay", &[("id", &sale.id), ("user", MARKUP), ("note", MARKUP), ("preview", "1")]),
-        ("/adjust", &[("id", MARKUP), ("amount", "1"), ("note", MARKUP)]),
+        ("/adjust", &[("id", MARKUP), ("amount", "1"), ("note", MARKUP), ("key", "k")]),
+        ("/adjust", &[("id", MARKUP), ("amount", MARKUP), ("note", MARKUP), ("key", "k")]),
+        ("/subscriptions", &[("cause", MARKUP)]),
     ] {
         let page = console.request(Method::GET, path).query(query).send().await.unwrap().text().await.unwrap();
         assert!(page.contains("&lt;marquee") && !page.contains("<marquee"), "{path}:\n{page}");
         assert!(!page.contains(" style=") && !page.contains("<script>"), "{path} has inline style or script");
     }
     let order = console.page(&format!("/order?id={}", sale.id)).await;
-    let user = between(&order, r#"href="/user"#, "\"").next().unwrap();
+    let user = between(&order, r#"href="./user"#, "\"").next().unwrap();
     assert_mentions(&console.page(&format!("/user{user}")).await, &[r#"id="credits">101<"#]);
 }
 
@@ -142,7 +144,7 @@ async fn a_read_only_console_offers_no_action_and_refuses_each() {
     for path in ["/attention", "/orders?status=held", "/search?q=ann@example.com", "/user?id=ann", &order_page] {
         let page = console.page(path).await;
         assert_mentions(&page, &["Read-only"]);
-        assert!(!ACTIONS.iter().any(|action| page.contains(&format!("\"{action}"))), "{path}:\n{page}");
+        assert!(!ACTIONS.iter().any(|action| page.contains(&format!("\".{action}"))), "{path}:\n{page}");
     }
     for (action, method) in ACTIONS.iter().flat_map(|action| [(action, Method::GET), (action, Method::POST)]) {
         let response = console.request(method, action).form(&[("id", &order)]).send().await.unwrap();

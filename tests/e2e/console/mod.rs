@@ -1,10 +1,13 @@
 //! The web console, over HTTP and in a browser.
 
 mod actions;
+mod attention;
 pub mod browser;
 mod guards;
 mod journey;
 mod pages;
+mod screens;
+mod support;
 
 use oncepaid_devkit::{Process, System, http_client};
 use oncepaid_sim::Checkout;
@@ -23,6 +26,8 @@ async fn held_order(system: &System, email: &str) -> String {
 /// A running console whose link has been opened.
 struct Console {
     origin: String,
+    /// The path under which its pages are.
+    home: String,
     link: String,
     cookie: String,
     _process: Process,
@@ -33,11 +38,14 @@ impl Console {
         let (_process, link) = system.start_console(arguments).await.unwrap();
         let welcome = http_client().get(&link).send().await.unwrap();
         let cookie = welcome.headers()[SET_COOKIE].to_str().unwrap().split(';').next().unwrap().to_owned();
-        Self { origin: link.split_once("/?").unwrap().0.to_owned(), link, cookie, _process }
+        let home = welcome.headers()[LOCATION].to_str().unwrap().trim_end_matches('/').to_owned();
+        Self { origin: link.split_once("/?").unwrap().0.to_owned(), home, link, cookie, _process }
     }
 
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        http_client().request(method, format!("{}{path}", self.origin)).header(COOKIE, &self.cookie)
+        http_client()
+            .request(method, format!("{}{}{}", self.origin, self.home, path.trim_prefix('.')))
+            .header(COOKIE, &self.cookie)
     }
 
     async fn get(&self, path: &str) -> Response {
@@ -49,12 +57,16 @@ impl Console {
         self.follow(self.get(path).await).await
     }
 
-    async fn follow(&self, mut response: Response) -> String {
+    async fn follow(&self, response: Response) -> String {
+        self.follow_to(200, response).await
+    }
+
+    async fn follow_to(&self, expected: u16, mut response: Response) -> String {
         while let Some(next) = response.headers().get(LOCATION) {
             response = self.get(next.to_str().unwrap()).await;
         }
         let (status, page) = (response.status(), response.text().await.unwrap());
-        assert_eq!(status, 200, "{page}");
+        assert_eq!(status, expected, "{page}");
         page.replace("&#x2f;", "/").replace("&amp;", "&")
     }
 

@@ -39,7 +39,7 @@ async fn a_list_keeps_its_filter_from_page_to_page() {
     let console = Console::open(&system, &[]).await;
 
     let first = console.page("/orders?status=fulfilled&since=1h&reason=").await;
-    let next = between(&first, r#"href="/orders?"#, r#"" rel="next""#).next().unwrap();
+    let next = between(&first, r#"href="./orders?"#, r#"" rel="next""#).next().unwrap();
     let second = console.page(&format!("/orders?{next}")).await;
     assert!(!second.contains(r#"rel="next""#));
     let listed: Vec<_> = [&first, &second].into_iter().flat_map(|page| between(page, "/order?id=", "\"")).collect();
@@ -56,9 +56,9 @@ async fn empty_pages_and_wrong_addresses_explain_themselves() {
     for (path, status, words) in [
         ("/", 200, "No worker is running"),
         ("/?span=30d", 200, "Last 30 days"),
-        ("/attention", 200, "Nothing needs attention"),
+        ("/attention", 200, "No worker is running"),
         ("/orders", 200, "No orders yet"),
-        ("/jobs", 200, "All work is done"),
+        ("/jobs", 200, "No job is unfinished"),
         ("/history", 200, "Nobody has had to step in"),
         ("/search?q=", 200, "Find a buyer"),
         ("/search?q=%00%ff", 200, "Nothing is recorded"),
@@ -66,7 +66,7 @@ async fn empty_pages_and_wrong_addresses_explain_themselves() {
         ("/?span=1y", 400, "1h, 24h"),
         ("/orders?since=yesterday", 400, "expected a date"),
         ("/orders?after=7", 400, "first page"),
-        ("/adjust?id=ann&amount=1.5&note=x", 400, "whole number"),
+        ("/adjust?id=ann&amount=1.5&note=x&key=k", 400, "whole number"),
         ("/order", 400, "id is missing"),
         ("/order?id=cs_none", 404, "No order cs_none"),
         ("/user?id=nobody", 404, "No user nobody"),
@@ -78,4 +78,41 @@ async fn empty_pages_and_wrong_addresses_explain_themselves() {
         assert_eq!(answered, status, "{path}:\n{page}");
         assert_mentions(&page, &[words]);
     }
+}
+
+#[tokio::test]
+async fn a_filter_from_a_date_to_the_same_date_has_that_day() {
+    let system = System::start(PACK).await;
+    let order = held_order(&system, "ann@example.com").await;
+    system.db.execute("update oncepaid.order_records set created_at = '2026-05-04T23:59:00Z'").await;
+    let console = Console::open(&system, &[]).await;
+    for (day, is_listed) in [("2026-05-03", false), ("2026-05-04", true), ("2026-05-05", false)] {
+        assert_eq!(
+            console.page(&format!("/orders?since={day}&until={day}")).await.contains(&order),
+            is_listed,
+            "{day}"
+        );
+        let listed = system.cli(&["orders", "--since", day, "--until", day, "--ids"]).await.success().stdout;
+        assert_eq!(listed.contains(&order), is_listed, "{day}");
+    }
+}
+
+#[tokio::test]
+async fn a_slip_brings_the_form_back_with_what_was_typed_and_the_cause() {
+    let system = System::builder().config(PACK).ingests(0).start().await;
+    let console = Console::open(&system, &[]).await;
+    for (path, typed, cause) in [
+        ("/orders?since=yesterday", r#"name="since" value="yesterday""#, "expected a date"),
+        ("/orders?since=2026-05-09&until=2026-05-01", r#"value="2026-05-01""#, "must be earlier"),
+        ("/orders?reason=unknwon_price", r#"value="unknwon_price""#, "not a reason code"),
+        ("/jobs?lane=paymnets", r#"value="paymnets""#, "lane"),
+        ("/adjust?id=ann&amount=1,000&note=a+prize", r#"name="note" value="a prize""#, "whole number"),
+        ("/adjust?id=ann&amount=0&note=x", r#"name="amount" value="0""#, "not be zero"),
+        ("/give?id=ann&product=pak", r#"name="product" value="pak""#, "price_pack"),
+        ("/merge?id=ann&to=ann", r#"name="to" value="ann""#, "into itself"),
+    ] {
+        let page = console.follow_to(400, console.get(path).await).await;
+        assert_mentions(&page, &[typed, cause, "<button"]);
+    }
+    assert_mentions(&system.cli(&["orders", "--reason", "unknwon"]).await.expect_code(2).stderr, &["not a reason"]);
 }

@@ -25,7 +25,7 @@ async fn each_channel_hears_once_of_a_cause_and_once_that_it_has_cleared() {
         dismissal.push(system.buy(Checkout::of("price_<!channel>").user(user)).await.id);
     }
     let raised =
-        ["3 orders are held (unknown_price)", "Buyers affected: 2", "price_&lt;!channel&gt;", "restart a worker"];
+        ["3 orders are held (unknown_price: ", "Buyers affected: 2", "price_&lt;!channel&gt;", "restart a worker"];
     assert_mentions(&texts(&chat, 1).await[0], &raised);
     assert_mentions(mail.message_to("me@example.com").await["text"].as_str().unwrap(), &["price_<!channel>"]);
     until("the metrics agree", async || system.workers[0].metrics().await.contains("order:held:unknown_price")).await;
@@ -34,9 +34,12 @@ async fn each_channel_hears_once_of_a_cause_and_once_that_it_has_cleared() {
     let told: Vec<_> = app.wait_for_accepted(2).await.iter().map(|call| call.json()["data"].clone()).collect();
     assert_eq!(
         told.iter().map(|it| json!([it["cause"], it["needs_attention"]])).collect::<Vec<_>>(),
-        [true, false].map(|is| json!(["order:held:unknown_price", is]))
+        [true, false].map(|is| json!(["order:held:unknown_price:price_<!channel>", is]))
     );
-    assert_eq!(texts(&chat, 2).await[1..], ["oncepaid: cleared: 3 orders are held (unknown_price)."]);
+    assert_eq!(
+        texts(&chat, 2).await[1..],
+        ["oncepaid: cleared: 3 orders are held (unknown_price: price_&lt;!channel&gt;)."]
+    );
     assert_eq!(mail.messages().len(), 2);
 }
 

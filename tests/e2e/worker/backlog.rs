@@ -170,3 +170,13 @@ async fn an_order_that_panics_harms_no_other_in_its_batch() {
     expect(&system, &sales[59].id, "fulfilled").await;
     assert_each_granted_once(&system, 60).await;
 }
+
+#[tokio::test]
+async fn a_subscriber_is_served_and_a_refund_is_seen_while_stripe_has_no_list_to_spare() {
+    let system = System::start("[[product]]\nprice = 'price_plan'\ncredits = 100").await;
+    system.stripe.inject(Fault::Status(429).on("GET /v1/invoice_payments"));
+    let sale = system.buy(Checkout::subscription("price_plan").user("ann")).await;
+    system.wait_for_status(&sale.id, "fulfilled").await;
+    system.deliver(&system.stripe.refund(&sale.id).events).await;
+    system.wait_for_status(&sale.id, "revoked").await;
+}

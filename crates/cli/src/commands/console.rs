@@ -42,7 +42,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         Some(host) => format!("{host}:{}", address.port()),
         None => address.to_string(),
     };
-    let guard = Guard::new(address, allow_host, read_only);
+    let guard = Guard::new(allow_host, read_only);
     let url = guard.link(&authority);
     let server = Console::new(operator, guard).serve(listener)?;
 

@@ -29,9 +29,6 @@ impl Describe for Dismissal {
     fn describe(&self, tense: Tense, text: &mut Text) {
         let verb = tense.of("Would dismiss", "This dismisses", "Dismissed");
         text.line(format_args!("{verb} {}.", wording::dismissed(self)));
-        if tense == Tense::Will {
-            text.line("A dismissed order stays unfulfilled, and a dismissed job's deliveries stay unsent.");
-            text.line("A subscription that it began has no access until a later payment is served.");
-        }
+        wording::forgone(self).into_iter().for_each(|line| _ = text.line(line));
     }
 }

@@ -7,7 +7,7 @@ use oncepaid_store::operator::jobs::{Filter, Job};
 use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::time::{Range, relative};
-use crate::terminal::{Listing, Output, Text, shown};
+use crate::terminal::{Listing, Output, Reasons, Text, shown};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -20,12 +20,11 @@ pub struct Args {
     /// Jobs that wait for a person
     #[arg(long)]
     held: bool,
-    /// Only this lane: buyer, probe, sessions, payments, events, backfill, clock or effect:HOOK
+    /// Only this lane: buyer, probe, sessions, invoices, subscriptions, payments, events, backfill, clock or effect:HOOK
     #[arg(long, value_parser = |name: &str| Lane::try_from(name.to_owned()))]
     lane: Option<Lane>,
-    /// Only jobs with this reason code
-    #[arg(long, value_name = "CODE")]
-    reason: Option<String>,
+    #[command(flatten)]
+    reasons: Reasons,
     #[command(flatten)]
     range: Range,
     #[command(flatten)]
@@ -35,9 +34,16 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let Args { queued, failing, held, lane, reason, range, listing, connect } = args;
-    let filter =
-        Filter { queued, failing, held, lane: lane.map(String::from), reason_code: reason, period: range.period()? };
+    let Args { queued, failing, held, lane, reasons: Reasons { reason, cause }, range, listing, connect } = args;
+    let filter = Filter {
+        queued,
+        failing,
+        held,
+        lane: lane.map(String::from),
+        reason_code: reason,
+        cause,
+        period: range.period()?,
+    };
     let operator = connect.operator().await?;
     let fetch = async |after: Option<&str>, limit| operator.jobs(&filter, after, limit).await;
     listing.print(output, fetch, |job| job.id.to_string(), describe).await?;

@@ -27,6 +27,7 @@ mod replay;
 mod serve;
 mod show;
 mod status;
+mod subscriptions;
 
 use anyhow::Result;
 
@@ -54,6 +55,8 @@ pub enum Command {
     Show(show::Args),
     /// List orders, newest first
     Orders(orders::Args),
+    /// List subscriptions
+    Subscriptions(subscriptions::Args),
     /// List unfinished jobs, oldest first
     Jobs(jobs::Args),
     /// Read orders from Stripe again and grant what is missing; it never grants twice
@@ -106,6 +109,7 @@ impl Command {
             Self::Status(args) => status::run(args, output).await,
             Self::Show(args) => show::run(args, output).await,
             Self::Orders(args) => orders::run(args, output).await,
+            Self::Subscriptions(args) => subscriptions::run(args, output).await,
             Self::Jobs(args) => jobs::run(args, output).await,
             Self::Replay(args) => replay::run(args, output).await,
             Self::Redeliver(args) => redeliver::run(args, output).await,

@@ -10,7 +10,7 @@ use strum::VariantNames;
 use crate::connect::Connect;
 use crate::exit::Verdict;
 use crate::terminal::time::{Range, stamp};
-use crate::terminal::{Listing, Output, Text, shown};
+use crate::terminal::{Listing, Output, Reasons, Text, shown};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -20,9 +20,8 @@ pub struct Args {
     /// Only orders of this status
     #[arg(long, value_parser = PossibleValuesParser::new(Status::VARIANTS))]
     status: Option<String>,
-    /// Only orders with this reason code
-    #[arg(long, value_name = "CODE")]
-    reason: Option<String>,
+    #[command(flatten)]
+    reasons: Reasons,
     #[command(flatten)]
     range: Range,
     #[command(flatten)]
@@ -32,11 +31,12 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    let Args { attention, status, reason, range, listing, connect } = args;
+    let Args { attention, status, reasons: Reasons { reason, cause }, range, listing, connect } = args;
     let filter = Filter {
         status: status.map(|name| name.parse()).transpose()?,
         attention,
         reason_code: reason,
+        cause,
         period: range.period()?,
     };
     let operator = connect.operator().await?;

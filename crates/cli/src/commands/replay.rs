@@ -6,7 +6,7 @@ use oncepaid_operator::actions::replay::{Replay, Request, Selection};
 use super::acting::{Acting, Describe, Pace, Tense};
 use crate::exit::Verdict;
 use crate::terminal::time::Range;
-use crate::terminal::{Output, Text, shown, with_stdin};
+use crate::terminal::{Output, Reasons, Text, shown, with_stdin};
 use crate::wording;
 
 #[derive(Debug, clap::Args)]
@@ -24,9 +24,8 @@ pub struct Args {
     /// Skipped orders, except dismissed ones
     #[arg(long)]
     skipped: bool,
-    /// Only what has this reason code, as `oncepaid status` shows it
-    #[arg(long, value_name = "CODE")]
-    reason: Option<String>,
+    #[command(flatten)]
+    reasons: Reasons,
     #[command(flatten)]
     range: Range,
     /// The user to grant to, for named orders that have none
@@ -46,7 +45,8 @@ pub struct Args {
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let Args { queued, held, skipped, user, pace: Pace { rate, wait, note }, acting, preview_limit, .. } = args;
-    let selection = Selection { queued, held, skipped, reason_code: args.reason, period: args.range.period()? };
+    let Reasons { reason: reason_code, cause } = args.reasons;
+    let selection = Selection { queued, held, skipped, reason_code, cause, period: args.range.period()? };
     let Some(ids) = with_stdin(args.ids)? else { return acting.nothing::<Replay>(output) };
     let request = Request { ids, selection, user, account: args.account.map(Into::into), rate, preview_limit, note };
     acting.act::<Replay>(request, wait, output).await

@@ -28,9 +28,11 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         story = operator.ask_stripe(story).await?;
     }
     if story.is_empty() {
-        let elsewhere = match &story.stripe_error {
-            Some(error) => format!("here, and Stripe could not be asked: {error}"),
-            None => "here or at Stripe. Check the spelling, and that STRIPE_SECRET_KEY is of the right mode".into(),
+        let remedy = "Check the spelling, and that STRIPE_SECRET_KEY is of the right mode";
+        let elsewhere = match (&story.stripe_error, &story.searched) {
+            (Some(error), _) => format!("here, and Stripe could not be asked: {error}"),
+            (None, Some(searched)) => format!("here. {searched} {remedy}"),
+            (None, None) => format!("here or at Stripe. {remedy}"),
         };
         return Err(Refusal::NotFound(format!("nothing is known of {:?} {elsewhere}", story.query)).into());
     }
@@ -96,6 +98,9 @@ fn describe(text: &mut Text, story: &Story) {
         if let Some(command) = &step.command {
             text.line(format_args!("   {command}"));
         }
+    }
+    if let Some(searched) = &story.searched {
+        text.section(searched);
     }
 }
 

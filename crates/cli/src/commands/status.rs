@@ -33,7 +33,7 @@ fn describe(text: &mut Text, status: &Status) {
         .oldest_waiting
         .as_ref()
         .and_then(|job| Some(format!("job {} for {}, due {}", job.id, job.subject.id, relative(job.run_at?))));
-    text.fields([
+    text.line(&status.headline.title).line(&status.headline.detail).line("").fields([
         (
             "Workers",
             if workers.is_empty() { "none".into() } else { format!("{} ({})", workers.len(), workers.join(", ")) },
@@ -50,9 +50,6 @@ fn describe(text: &mut Text, status: &Status) {
             [lane.lane.to_string(), lane.due.to_string(), oldest, lane.scheduled.to_string(), lane.held.to_string()]
         }),
     );
-    if status.attention.is_empty() {
-        text.section("Nothing needs attention.");
-    }
     for trouble in &status.attention {
         describe_trouble(text, trouble);
     }
@@ -68,7 +65,9 @@ fn describe_trouble(text: &mut Text, trouble: &Trouble) {
         return;
     }
     let code = reason_code.map_or("no reason code", Into::into);
-    let narrowed = reason_code.as_ref().map_or_default(|code| format!(" --reason {code}"));
+    let about = trouble.cause.as_ref().map_or_default(|cause| format!(": {cause}"));
+    let narrowed = reason_code.as_ref().map_or_default(|code| format!(" --reason {code}"))
+        + &trouble.cause.as_ref().map_or_default(|cause| format!(" --cause {cause}"));
     let replay = match (state, reason_code.map(Code::recourse)) {
         (_, Some(Recourse::Decide)) => "oncepaid replay ORDER_ID, or oncepaid dismiss ORDER_ID --note TEXT".to_owned(),
         (_, Some(Recourse::NameUser)) => "oncepaid replay ORDER_ID --user USER_ID".to_owned(),
@@ -77,11 +76,11 @@ fn describe_trouble(text: &mut Text, trouble: &Trouble) {
     };
     let list = match what {
         Troubled::Order => format!("oncepaid orders --attention{narrowed}"),
-        Troubled::Subscription => String::new(),
+        Troubled::Subscription => format!("oncepaid subscriptions --held{narrowed}"),
         _ => format!("oncepaid jobs --held --failing{narrowed}"),
     };
     let (things, since) = (count(trouble.count, what.into()), relative(trouble.oldest_at));
-    text.section(format_args!("Needs attention: {things} {state} ({code}), the first {since}")).fields([
+    text.section(format_args!("Needs attention: {things} {state} ({code}{about}), the first {since}")).fields([
         ("Why", trouble.reason.clone().unwrap_or_default()),
         ("Example", format!("oncepaid show {example}")),
         ("List", list),

@@ -28,13 +28,18 @@ impl Failure {
     }
 }
 
+pub fn status_of(refusal: &Refusal) -> StatusCode {
+    match refusal {
+        Refusal::Invalid(_) => StatusCode::BAD_REQUEST,
+        Refusal::Stale => StatusCode::CONFLICT,
+        Refusal::NotFound(_) => StatusCode::NOT_FOUND,
+    }
+}
+
 impl From<Refusal> for Failure {
     fn from(refusal: Refusal) -> Self {
-        match refusal {
-            Refusal::Invalid(text) => Self::new(StatusCode::BAD_REQUEST, "That cannot be done", text),
-            Refusal::Stale => Self::new(StatusCode::CONFLICT, "It has changed", refusal.to_string()),
-            Refusal::NotFound(text) => Self::not_found(text),
-        }
+        let title = if matches!(refusal, Refusal::NotFound(_)) { "Not found" } else { "That cannot be done" };
+        Self::new(status_of(&refusal), title, refusal.to_string())
     }
 }
 

@@ -47,12 +47,17 @@ impl Fields {
     }
 
     /// From `since` and `until`, which are written as the commands' flags are.
-    pub fn period(&self) -> Result<Period, Refusal> {
-        let read = |name| {
-            let time = self.get(name).map(time::parse).transpose();
+    pub fn period(&self) -> anyhow::Result<Period> {
+        let read = |name, parse: fn(&str) -> Result<_, String>| {
+            let time = self.get(name).map(parse).transpose();
             time.map_err(|problem| Refusal::Invalid(format!("{name}: {problem}")))
         };
-        Ok(Period { since: read("since")?, until: read("until")? })
+        time::Range { since: read("since", time::parse)?, until: read("until", time::parse_end)? }.period()
+    }
+
+    /// The reason code, and the price or hook that it is about.
+    pub fn reasons(&self) -> [Option<String>; 2] {
+        ["reason", "cause"].map(|name| self.owned(name))
     }
 
     /// For a template: each name's last value.

@@ -1,11 +1,10 @@
 //! Who may see a page, and who may act: the Host, the token, the Origin and the form's CSRF token.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use actix_web::body::BoxBody;
 use actix_web::dev::{ServiceRequest, ServiceResponse};
-use actix_web::http::{Method, StatusCode, header};
+use actix_web::http::{Method, StatusCode, Uri, header};
 use actix_web::middleware::{DefaultHeaders, Next};
 use actix_web::{HttpRequest, HttpResponse, ResponseError, web};
 use oncepaid_service::settings::is_loopback;
@@ -21,19 +20,22 @@ use super::{Console, links};
 /// The slowest page is a preview, which reads Stripe.
 const PAGE_DEADLINE: Duration = Duration::from_secs(60);
 
+const COOKIE: &str = "oncepaid";
+
 pub struct Guard {
     token: String,
     pub csrf: String,
     pub read_only: bool,
-    /// Has the port in it: browsers share cookies between ports, and two consoles may be open.
-    cookie: String,
+    /// The first segment of every page's address. Browsers send a host's cookies to all of its ports, but only under
+    /// the cookie's path, which no other server knows.
+    home: String,
     hosts: Vec<Host>,
 }
 
 impl Guard {
-    pub fn new(address: SocketAddr, hosts: Vec<Host>, read_only: bool) -> Self {
+    pub fn new(hosts: Vec<Host>, read_only: bool) -> Self {
         let random = || Alphanumeric.sample_string(&mut rand::rng(), 40);
-        Self { token: random(), csrf: random(), read_only, cookie: format!("oncepaid_{}", address.port()), hosts }
+        Self { token: random(), csrf: random(), read_only, home: format!("/{}", &random()[..20]), hosts }
     }
 
     pub fn link(&self, authority: &str) -> String {
@@ -50,7 +52,7 @@ impl Guard {
         let headers = request.headers().get_all(header::COOKIE).map(|value| String::from_utf8_lossy(value.as_bytes()));
         headers.into_iter().any(|cookies| {
             let mut cookies = cookies.split(';').filter_map(|cookie| cookie.trim().split_once('='));
-            cookies.any(|(name, value)| name == self.cookie && is_same(value, &self.token))
+            cookies.any(|(name, value)| name == COOKIE && is_same(value, &self.token))
         })
     }
 
@@ -67,8 +69,10 @@ impl Guard {
         }
         if Fields::of(request).get("token").is_some_and(|token| is_same(token, &self.token)) {
             // The redirect takes the token out of the address bar.
-            let cookie = format!("{}={}; Path=/; HttpOnly; SameSite=Lax", self.cookie, self.token);
-            return Ok(Some(links::redirect("/").insert_header((header::SET_COOKIE, cookie)).finish()));
+            let cookie = format!("{COOKIE}={}; Path={}; HttpOnly; SameSite=Lax", self.token, self.home);
+            return Ok(Some(
+                links::redirect(&format!("{}/", self.home)).insert_header((header::SET_COOKIE, cookie)).finish(),
+            ));
         }
         if !self.has_cookie(request) {
             let remedy = "Open the link that `oncepaid console` printed. It changes each time the console starts.";
@@ -83,7 +87,7 @@ impl Guard {
 
     pub fn allow_actions(&self) -> Result<(), Failure> {
         if self.read_only {
-            let remedy = "Start it without `--read-only` to replay, redeliver, dismiss, adjust or give.";
+            let remedy = "Start it without `--read-only` to change anything.";
             return Err(Failure::new(StatusCode::FORBIDDEN, "This console is read-only", remedy));
         }
         Ok(())
@@ -107,9 +111,14 @@ fn forged() -> Failure {
 /// Stands before every route.
 pub async fn admit(
     console: web::Data<Console>,
-    request: ServiceRequest,
+    mut request: ServiceRequest,
     next: Next<BoxBody>,
 ) -> actix_web::Result<ServiceResponse> {
+    let within = request.uri().path_and_query().and_then(|it| it.as_str().strip_prefix(&console.guard.home));
+    if let Some(uri) = within.and_then(|rest| rest.parse::<Uri>().ok()) {
+        request.match_info_mut().get_mut().update(&uri);
+        request.head_mut().uri = uri;
+    }
     match console.guard.check(request.request()) {
         Err(refused) => Ok(request.into_response(refused.error_response())),
         Ok(Some(welcome)) => Ok(request.into_response(welcome)),

@@ -6,10 +6,10 @@ use oncepaid_store::operator::orders::Order;
 use url::Url;
 use url::form_urlencoded::Serializer;
 
-/// IDs go in the query, where none of their characters has a meaning.
+/// Relative, so that it stays under the cookie's path. IDs go in the query, where none of their characters has a meaning.
 pub fn to<'a>(path: &str, fields: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
     let query = Serializer::new(String::new()).extend_pairs(fields).finish();
-    if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") }
+    if query.is_empty() { format!(".{path}") } else { format!(".{path}?{query}") }
 }
 
 pub fn redirect(address: &str) -> HttpResponseBuilder {

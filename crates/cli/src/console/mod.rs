@@ -9,6 +9,7 @@ mod guard;
 mod links;
 mod notices;
 mod pages;
+mod remedies;
 mod view;
 mod visit;
 

@@ -9,7 +9,8 @@ const KEPT: usize = 32;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Notice {
-    pub text: String,
+    /// None if nothing was done.
+    pub text: Option<String>,
     pub warnings: Vec<String>,
 }
 

@@ -10,11 +10,11 @@ use anyhow::Result;
 use chrono::{DateTime, Utc};
 use indicatif::HumanCount;
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::Kwargs;
-use minijinja::{Environment, Error, Value};
+use minijinja::value::{Kwargs, Serde};
+use minijinja::{Environment, Error, State, Value};
 use oncepaid_core::money;
 
-use super::links;
+use super::{links, remedies};
 use crate::terminal::{count, time};
 
 const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; \
@@ -40,11 +40,15 @@ fn environment() -> Result<Environment<'static>, Error> {
     for (name, source) in embed!("templates":
         "layout.html", "icons.html", "ui.html", "records.html", "failure.html", "overview.html", "attention.html",
         "orders.html", "jobs.html", "history.html", "search.html", "order.html", "user.html", "event.html",
-        "action.html", "replay.html", "redeliver.html", "dismiss.html", "adjust.html", "give.html", "owners.html"
+        "action.html", "replay.html", "redeliver.html", "dismiss.html", "adjust.html", "give.html", "owners.html",
+        "subscriptions.html", "reconcile.html", "mend.html"
     ) {
         environment.add_template(name, source)?;
     }
     environment.add_function("link", link);
+    environment.add_filter("remedies", |state: &State, message: &str| {
+        Value::from(Serde(remedies::parts(message, state.lookup("can_act").is_some_and(|it| it.is_true()))))
+    });
     environment.add_filter("money", |amount: Option<i64>, currency: Option<&str>| {
         amount.zip(currency).map(|(amount, currency)| money::format(amount, currency)).unwrap_or_default()
     });

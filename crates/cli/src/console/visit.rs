@@ -42,6 +42,10 @@ impl Visit {
     }
 
     pub fn show(&self, template: &str, values: Value) -> Answer {
+        self.show_as(StatusCode::OK, template, values)
+    }
+
+    pub fn show_as(&self, status: StatusCode, template: &str, values: Value) -> Answer {
         let Console { guard, notices, .. } = &**self.console;
         let values = context! {
             path => self.path.as_str(),
@@ -52,6 +56,6 @@ impl Visit {
             notice => Serde(self.fields.get("done").and_then(|number| notices.get(number))),
             ..values
         };
-        Ok(view::html(StatusCode::OK, template, values)?)
+        Ok(view::html(status, template, values)?)
     }
 }

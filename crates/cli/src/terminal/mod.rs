@@ -5,6 +5,7 @@ mod findings;
 mod ids;
 mod listing;
 mod output;
+mod reasons;
 mod text;
 pub mod time;
 
@@ -12,4 +13,5 @@ pub use consent::Consent;
 pub use ids::with_stdin;
 pub use listing::Listing;
 pub use output::Output;
+pub use reasons::Reasons;
 pub use text::{Text, count, counts, shown};

@@ -6,14 +6,16 @@ use oncepaid_core::time::Period;
 pub use oncepaid_core::time::stamp;
 use oncepaid_operator::Refusal;
 
+const DATE: &str = "%Y-%m-%d";
+
 /// `--since` and `--until`.
 #[derive(Clone, Copy, Debug, clap::Args)]
 pub struct Range {
     /// From this time on: a date, an RFC 3339 time, or an age such as 2h
     #[arg(long, value_name = "TIME", value_parser = parse)]
     pub since: Option<DateTime<Utc>>,
-    /// Before this time
-    #[arg(long, value_name = "TIME", value_parser = parse)]
+    /// Before this time, or to the end of this date
+    #[arg(long, value_name = "TIME", value_parser = parse_end)]
     pub until: Option<DateTime<Utc>>,
 }
 
@@ -23,8 +25,8 @@ impl Range {
         if let Some(since) = self.since
             && since >= self.until.unwrap_or_else(Utc::now)
         {
-            let end = self.until.map_or_else(|| "now".to_owned(), |until| format!("--until ({})", stamp(until)));
-            bail!(Refusal::Invalid(format!("--since ({}) must be earlier than {end}", stamp(since))));
+            let end = self.until.map_or_else(|| "now".to_owned(), |until| format!("until ({})", stamp(until)));
+            bail!(Refusal::Invalid(format!("since ({}) must be earlier than {end}", stamp(since))));
         }
         Ok(Period { since: self.since, until: self.until })
     }
@@ -37,10 +39,16 @@ pub fn parse(text: &str) -> Result<DateTime<Utc>, String> {
     })
 }
 
-/// The same for a time to come, where a length counts forward.
+/// The same for the end of a stretch, which takes a date's whole day in.
+pub fn parse_end(text: &str) -> Result<DateTime<Utc>, String> {
+    let day = NaiveDate::parse_from_str(text.trim(), DATE).map_or(TimeDelta::zero(), |_| TimeDelta::days(1));
+    parse(text).map(|time| time.checked_add_signed(day).unwrap_or(time))
+}
+
+/// The same for an end to come, where a length counts forward.
 pub fn parse_ahead(text: &str) -> Result<DateTime<Utc>, String> {
     let length = humantime::parse_duration(text.trim()).ok().and_then(|length| TimeDelta::from_std(length).ok());
-    let time = length.map_or_else(|| parse(text).ok(), |length| Utc::now().checked_add_signed(length));
+    let time = length.map_or_else(|| parse_end(text).ok(), |length| Utc::now().checked_add_signed(length));
     time.ok_or_else(|| "expected a date (2030-01-31), a time (2030-01-31T10:00:00Z) or a length (30d)".to_owned())
 }
 
@@ -51,7 +59,7 @@ fn parse_at(text: &str, now: DateTime<Utc>) -> Option<DateTime<Utc>> {
     if let Ok(time) = text.parse::<DateTime<Utc>>() {
         return Some(time);
     }
-    if let Ok(date) = NaiveDate::parse_from_str(text, "%Y-%m-%d") {
+    if let Ok(date) = NaiveDate::parse_from_str(text, DATE) {
         return Some(date.and_time(NaiveTime::MIN).and_utc());
     }
     let spaced = text.trim_end_matches('Z').replacen('T', " ", 1);

@@ -53,7 +53,7 @@ impl Action for Adjustment {
     }
 
     fn record(&self) -> Record {
-        let detail = json!({ "amount": self.amount, "key": self.key });
+        let detail = json!({ "amount": self.amount, "key": self.key, "balance": self.balance });
         Record { subjects: vec![self.user_id.to_string()], note: Some(self.note.clone()), detail }
     }
 

@@ -29,6 +29,7 @@ pub struct Request {
 #[expect(async_fn_in_trait, reason = "as for `Action`")]
 pub trait Verb: 'static {
     const NAME: &str;
+    const HAS_NEW_OWNER: bool = true;
 
     /// Refuses what cannot be done, with the cause.
     async fn resolve(db: &mut PgConnection, id: &str, to: Option<&str>) -> Result<Amendment>;
@@ -195,6 +196,7 @@ impl Verb for Merge {
 
 impl Verb for Revoke {
     const NAME: &str = "revoke";
+    const HAS_NEW_OWNER: bool = false;
 
     async fn resolve(db: &mut PgConnection, id: &str, _: Option<&str>) -> Result<Amendment> {
         if let Some(order) = order_named(db, id).await? {

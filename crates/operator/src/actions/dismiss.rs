@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use oncepaid_core::order::{Order, Status};
 use oncepaid_core::{Kind, NewJob, OrderId, Source};
 use oncepaid_store::PgConnection;
+use oncepaid_store::operator::deliveries::{self, Unsent};
 use oncepaid_store::operator::{jobs, orders, subscriptions};
 use serde::Serialize;
 use serde_json::json;
@@ -24,6 +25,12 @@ pub struct Dismissal {
     pub orders: Vec<OrderId>,
     pub subscriptions: Vec<String>,
     pub jobs: Vec<i64>,
+    /// The orders that are never granted, unless a replay names them.
+    pub never_granted: Vec<OrderId>,
+    /// What the jobs were to read from Stripe, or to change here, besides those orders.
+    pub never_done: Vec<String>,
+    #[serde(skip)]
+    pub never_sent: Vec<Unsent>,
     /// Those orders, and the ones that the jobs had yet to decide, as they are to be written.
     #[serde(skip)]
     records: Vec<Order>,
@@ -46,7 +53,12 @@ impl Action for Dismissal {
     }
 
     fn record(&self) -> Record {
-        Record { subjects: ids::tidy(&self.subjects), note: Some(self.note.clone()), detail: json!({}) }
+        let unsent: u64 = self.never_sent.iter().map(|it| it.count).sum();
+        Record {
+            subjects: ids::tidy(&self.subjects),
+            note: Some(self.note.clone()),
+            detail: json!({ "never_granted": self.never_granted.len(), "never_sent": unsent }),
+        }
     }
 
     async fn execute(&mut self, run: &mut Run<'_>) -> Result<()> {
@@ -79,7 +91,15 @@ async fn find(db: &mut PgConnection, given: &[String]) -> Result<Dismissal> {
     matched.extend(found.subjects.iter().cloned().chain(found.jobs.iter().map(i64::to_string)));
     let unknown: Vec<String> = given.iter().filter(|id| !matched.contains(*id)).cloned().collect();
     ids::refuse_unknown(&unknown, "not an order, subscription or job that needs attention (see `oncepaid status`)")?;
-    found.records.extend(undecided_by(db, troubled.into_iter().map(|job| job.spec).collect()).await?);
+    let (streams, others): (Vec<_>, Vec<_>) =
+        troubled.into_iter().map(|job| job.spec).partition(|job| job.subject.kind == Kind::Stream);
+    let subjects = |jobs: &[NewJob]| ids::tidy(&Vec::from_iter(jobs.iter().map(|job| job.subject.id.clone())));
+    found.never_sent = deliveries::unsent(db, &subjects(&streams)).await?;
+    found.never_done = subjects(&others);
+    found.records.extend(undecided_by(db, others).await?);
+    found.never_granted = found.records.iter().filter(|it| !it.was_served()).map(|it| it.id.clone()).collect();
+    let ungranted: HashSet<&str> = found.never_granted.iter().map(|id| &**id).collect();
+    found.never_done.retain(|subject| !ungranted.contains(subject.as_str()));
     Ok(found)
 }
 

@@ -1,11 +1,11 @@
 //! Sending past HTTP deliveries and emails again.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use lettre::message::Mailbox;
 use oncepaid_core::NewJob;
-use oncepaid_core::effect::{Receipt, Transport};
+use oncepaid_core::effect::{EMAIL_HOOK, Receipt, Transport};
 use oncepaid_core::time::Period;
 use oncepaid_store::PgConnection;
 use oncepaid_store::operator::deliveries::{self, Filter, Resendable};
@@ -15,6 +15,8 @@ use serde::Serialize;
 
 use crate::run::{Action, Rate, Record, Run, Work};
 use crate::{BATCH, Operator, Refusal, ids, required};
+
+const RECIPIENTS_SHOWN: usize = 10;
 
 /// Orders, a period, or both.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -39,6 +41,8 @@ pub struct Request {
 pub struct Redelivery {
     pub deliveries: u64,
     pub by_hook: BTreeMap<String, u64>,
+    /// Where the first emails go. An address that an earlier redelivery gave still stands.
+    pub recipients: BTreeSet<String>,
     /// With its orders by their own IDs, and its period closed.
     #[serde(skip)]
     pub request: Request,
@@ -52,10 +56,13 @@ impl Request {
                 "say what to send again: order IDs, or --since and --until"
             }
             Some(_) if self.order_ids.len() != 1 => {
-                "--to takes exactly one order, so that nobody gets another buyer's keys"
+                "another address takes exactly one order, so that nobody gets another buyer's keys"
             }
             Some(to) if to.trim().parse::<Mailbox>().is_err() => {
-                "--to is not an email address; write it as name@example.com"
+                "that is not an email address; write it as name@example.com"
+            }
+            Some(_) if self.hook.as_ref().is_some_and(|hook| hook != EMAIL_HOOK) => {
+                "only the email can go to another address. Choose the email, or leave the address out"
             }
             _ => return Ok(()),
         };
@@ -73,6 +80,10 @@ impl Redelivery {
             operator.db.run(async |db| deliveries::resendable(db, filter, *after, BATCH as i64).await).await?;
         for effect in &effects {
             *self.by_hook.entry(effect.hook.clone()).or_default() += 1;
+            if effect.transport == Transport::Email && self.recipients.len() < RECIPIENTS_SHOWN {
+                let stored = serde_json::from_str(&effect.payload).ok().and_then(|receipt: Receipt| receipt.to);
+                self.recipients.extend(to.as_ref().map(|to| to.trim().to_owned()).or(stored));
+            }
             (self.deliveries, *after) = (self.deliveries + 1, effect.id);
         }
         Ok(Some(effects).filter(|effects| !effects.is_empty()))
@@ -99,8 +110,12 @@ impl Action for Redelivery {
     }
 
     fn record(&self) -> Record {
-        let Request { order_ids, note, .. } = self.request.clone();
-        Record { subjects: order_ids, note, detail: serde_json::json!(self.request) }
+        let (Request { order_ids, note, .. }, mut detail) = (self.request.clone(), serde_json::json!(self.request));
+        // Each order's row has the same detail, so it names a recipient only where there is one order.
+        if order_ids.len() == 1 && self.request.to.is_none() {
+            detail["to"] = serde_json::json!(self.recipients.first());
+        }
+        Record { subjects: order_ids, note, detail }
     }
 
     fn changes_nothing(&self) -> bool {

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use chrono::{DateTime, Utc};
+use oncepaid_core::config::UserSource;
 use oncepaid_core::facts::Cause;
 use oncepaid_core::order::Status;
 use oncepaid_core::time::stamp;
@@ -15,6 +16,7 @@ use oncepaid_webhook::Envelope;
 use serde_json::value::RawValue;
 
 use super::Story;
+use super::buyer_search::Search;
 use super::next_step::NextStep;
 use crate::Operator;
 
@@ -27,10 +29,11 @@ impl Story {
     /// Whether Stripe may know of a payment that we do not: we have nothing, an order is unpaid, or the query is
     /// about a buyer.
     pub fn may_be_incomplete(&self) -> bool {
+        self.is_unknown() || self.is_buyer || self.unpaid().next().is_some()
+    }
+
+    fn is_unknown(&self) -> bool {
         self.orders.is_empty() && self.subscriptions.is_empty() && self.users.is_empty() && self.jobs.is_empty()
-            || self.query.contains('@')
-            || self.query.starts_with("cus_")
-            || self.unpaid().next().is_some()
     }
 
     fn unpaid(&self) -> impl Iterator<Item = &Order> {
@@ -51,8 +54,11 @@ impl Operator {
             Ok(stripe) => stripe,
             Err(error) => return Ok(story.without_stripe(error)),
         };
-        let seen = match tokio::time::timeout(PATIENCE, look(&stripe, &story)).await {
-            Ok(Ok(seen)) => seen,
+        let cutover = self.db.run(installation::current).await?.cutover;
+        let user_from = self.planning.config.load().unwrap_or_default().user_from;
+        let looking = look(&stripe, &story, &user_from, cutover.timestamp());
+        let (seen, searched) = match tokio::time::timeout(PATIENCE, looking).await {
+            Ok(Ok(found)) => found,
             Ok(Err(error)) => return Ok(story.without_stripe(error)),
             Err(_) => return Ok(story.without_stripe(format_args!("Stripe did not answer within {PATIENCE:?}"))),
         };
@@ -60,8 +66,8 @@ impl Operator {
         if let ([only], true) = (&seen[..], story.is_empty()) {
             story = Story { query: story.query, ..self.story(&only.id).await? };
         }
+        story.searched = searched;
         let names: Vec<String> = seen.iter().flat_map(Glance::names).collect();
-        let cutover = self.db.run(installation::current).await?.cutover;
         let recorded = self.db.run(async |db| orders::named(db, &names).await).await?;
         for glance in seen {
             let is_known = recorded.iter().any(|order| {
@@ -70,7 +76,7 @@ impl Operator {
             }) || story.subscriptions.iter().any(|subscription| *subscription.id == glance.id)
                 || story.jobs.iter().any(|job| job.subject.id == glance.id && job.source != Source::FollowUp);
             if !is_known {
-                story.next_steps.retain(|step| step.about != story.query && step.about != glance.id);
+                story.next_steps.retain(|step| !step.is_all_clear && step.about != glance.id);
                 story.next_steps.push(advise(&glance, cutover));
                 story.only_at_stripe.push(glance);
             }
@@ -87,8 +93,8 @@ fn advise(glance: &Glance, cutover: DateTime<Utc>) -> NextStep {
     // A replay overrides the cutover, and would serve it a second time.
     if let Some(created) = DateTime::from_timestamp(glance.created, 0).filter(|created| *created < cutover) {
         let text = format!(
-            "Stripe has {id} as {state}. It dates from before the cutover ({}), so the previous handler is taken to \
-             have served it. If it did not, `oncepaid reconcile --since {}` brings it up for a decision.",
+            "Stripe has {id} as {state}. It dates from before oncepaid took over ({}), so the previous handler is taken \
+             to have served it. If it did not, `oncepaid reconcile --since {}` brings it up for a decision.",
             stamp(cutover),
             stamp(created),
         );
@@ -106,35 +112,40 @@ fn advise(glance: &Glance, cutover: DateTime<Utc>) -> NextStep {
 }
 
 /// What Stripe has for the query, and for the story's unpaid orders, whose success webhook may have been lost.
-async fn look(stripe: &Client, story: &Story) -> Result<Vec<Glance>, Error> {
-    let mut seen = match find(stripe, &story.query).await {
-        Err(Error::NotFound) => Vec::new(),
-        found => found?,
-    };
+async fn look(
+    stripe: &Client,
+    story: &Story,
+    user_from: &[UserSource],
+    cutover: i64,
+) -> Result<(Vec<Glance>, Option<String>), Error> {
+    let (mut seen, mut searched) = (Vec::new(), None);
+    if story.is_buyer || story.is_unknown() && Kind::of_typed(&story.query).is_none() {
+        let found = Search::new(story, user_from).run(stripe, cutover).await?;
+        (seen, searched) = (found.0, Some(found.1));
+    } else {
+        match find(stripe, &story.query).await {
+            Err(Error::NotFound) => {}
+            found => seen.extend(found?),
+        }
+    }
     for order in story.unpaid().take(MAX_UNPAID_TO_CHECK) {
         if seen.iter().all(|glance| glance.id != *order.id) {
             seen.extend(stripe.as_account(order.account.as_ref()).glance(&order.subject()).await?);
         }
     }
-    Ok(seen)
+    Ok((seen, searched))
 }
 
-/// The sessions, invoice or subscription that a query stands for.
-pub(crate) async fn find(stripe: &Client, query: &str) -> Result<Vec<Glance>, Error> {
-    if query.contains('@') {
-        return stripe.latest_sessions("customer_details[email]", query).await;
-    }
-    if query.starts_with("cus_") {
-        return stripe.latest_sessions("customer", query).await;
-    }
-    let Some(kind) = Kind::of_typed(query) else { return Ok(Vec::new()) };
+/// The session, invoice, subscription or payment that a Stripe ID stands for.
+pub(crate) async fn find(stripe: &Client, query: &str) -> Result<Option<Glance>, Error> {
+    let Some(kind) = Kind::of_typed(query) else { return Ok(None) };
     let mut subject = Subject::new(kind, query);
     if kind == Kind::Event {
         let event: Box<RawValue> = stripe.get("v1/events/{id}", query, &[]).await?;
         subject = Envelope::parse(event.get().as_bytes()).map_or(subject, |envelope| envelope.job().subject);
     }
     if matches!(subject.kind, Kind::PaymentIntent | Kind::Charge) || subject.kind.is_reversal() {
-        let Some(traced) = stripe.trace(&subject).await? else { return Ok(Vec::new()) };
+        let Some(traced) = stripe.trace(&subject).await? else { return Ok(None) };
         subject = traced;
     }
     // A subscription's first invoice is the same order as its session, and may be on record only as that.
@@ -145,5 +156,5 @@ pub(crate) async fn find(stripe: &Client, query: &str) -> Result<Vec<Glance>, Er
     {
         subject = Subject::new(Kind::Session, &origin.session_id);
     }
-    Ok(stripe.glance(&subject).await?.into_iter().collect())
+    stripe.glance(&subject).await
 }

@@ -1,6 +1,7 @@
 //! Everything that is known about an order, a buyer or any other ID.
 
 mod at_stripe;
+mod buyer_search;
 mod next_step;
 mod timeline;
 
@@ -21,7 +22,7 @@ use oncepaid_webhook::Envelope;
 pub(crate) use self::at_stripe::{PATIENCE, find};
 use self::next_step::NextStep;
 use self::timeline::Moment;
-use crate::{Operator, ids};
+use crate::{Deed, Operator, ids};
 
 const MAX_ORDERS: usize = 20;
 const MAX_LEDGER_ENTRIES: i64 = 50;
@@ -48,7 +49,11 @@ pub struct Story {
     pub only_at_stripe: Vec<Glance>,
     /// Why Stripe could not be asked, if it was to be.
     pub stripe_error: Option<String>,
+    /// Where at Stripe a buyer's payments were looked for, and where not.
+    pub searched: Option<String>,
     pub next_steps: Vec<NextStep>,
+    /// Whether the query is a buyer or a subscription, and not one payment.
+    is_buyer: bool,
 }
 
 impl Story {
@@ -103,6 +108,7 @@ async fn gather(db: &mut PgConnection, query: String) -> Result<Story> {
     let attempts = history::attempts(db, &[], &subjects, MAX_ROWS).await?;
     subjects.extend(story.deliveries.iter().map(|delivery| delivery.stream.clone()));
     let actions = actions::about(db, &subjects, MAX_ROWS).await?;
+    let deeds = Deed::of_each(db, actions).await?;
     story.jobs = jobs::load(db, &[], &subjects).await?;
 
     let from_jobs = story.jobs.iter().map(|job| &job.event_id);
@@ -110,8 +116,9 @@ async fn gather(db: &mut PgConnection, query: String) -> Result<Story> {
     let event_ids: Vec<String> = causes.map(|id| id.to_string()).chain([query.clone()]).collect();
     story.events = history::events(db, &event_ids).await?;
 
+    story.is_buyer = is_buyer && !(story.orders.is_empty() && story.users.is_empty() && story.subscriptions.is_empty());
     story.query = query;
-    story.timeline = timeline::build(&story, &attempts, &entries, &actions);
+    story.timeline = timeline::build(&story, &attempts, &entries, &deeds);
     story.next_steps = next_step::advise(&story, !overview::live_workers(db).await?.is_empty());
     Ok(story)
 }

@@ -20,11 +20,13 @@ pub struct NextStep {
     pub text: String,
     /// What to run, if it takes a person.
     pub command: Option<String>,
+    /// It only says that our own records have nothing to be done.
+    pub is_all_clear: bool,
 }
 
 impl NextStep {
     pub(super) fn wait(about: &str, text: impl Into<String>) -> Self {
-        Self { about: about.to_owned(), text: text.into(), command: None }
+        Self { about: about.to_owned(), text: text.into(), command: None, is_all_clear: false }
     }
 
     pub(super) fn replay(about: &str, text: impl Into<String>, code: Option<Code>) -> Self {
@@ -42,7 +44,10 @@ pub fn advise(story: &Story, has_workers: bool) -> Vec<NextStep> {
     }));
     steps.extend(story.jobs.iter().filter_map(|job| for_job(job, has_workers)));
     if steps.is_empty() && !story.is_empty() {
-        steps.push(NextStep::wait(&story.query, "Nothing is outstanding."));
+        steps.push(NextStep {
+            is_all_clear: true,
+            ..NextStep::wait(&story.query, "Nothing on record here is outstanding.")
+        });
     }
     steps
 }
@@ -100,7 +105,7 @@ fn for_job(job: &Job, has_workers: bool) -> Option<NextStep> {
     let text = match job.state {
         JobState::Running => format!("A worker has {subject} now."),
         JobState::Due | JobState::Retrying if !has_workers => {
-            format!("Job {id} waits, but no worker is running. Start oncepaid-worker.")
+            format!("Job {id} waits, but no worker is running. Start oncepaid-worker, or `oncepaid serve`.")
         }
         JobState::Retrying => format!("Job {id} for {subject} is retried at {when}. {reason}"),
         _ if !reason.is_empty() => format!("Job {id} for {subject} is waiting. {reason}"),

@@ -4,7 +4,6 @@ use chrono::{DateTime, Utc};
 use oncepaid_core::order::Status;
 use oncepaid_core::progress::AttemptEnd;
 use oncepaid_core::wallet::EntryKind;
-use oncepaid_store::operator::actions::Action;
 use oncepaid_store::operator::deliveries::Delivery;
 use oncepaid_store::operator::grants::Entry;
 use oncepaid_store::operator::history::{Attempt, Event};
@@ -12,6 +11,7 @@ use oncepaid_store::operator::orders::Order;
 use serde::Serialize;
 
 use super::Story;
+use crate::Deed;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Moment {
@@ -31,10 +31,10 @@ impl Moment {
     }
 }
 
-pub fn build(story: &Story, attempts: &[Attempt], entries: &[Entry], actions: &[Action]) -> Vec<Moment> {
+pub fn build(story: &Story, attempts: &[Attempt], entries: &[Entry], deeds: &[Deed]) -> Vec<Moment> {
     // The sort is stable, so the records of one transaction keep this order.
     let mut moments: Vec<Moment> = story.events.iter().flat_map(of_event).collect();
-    moments.extend(actions.iter().map(of_action));
+    moments.extend(deeds.iter().map(of_deed));
     moments.extend(attempts.iter().rev().map(of_attempt));
     moments.extend(story.orders.iter().flat_map(of_order));
     moments.extend(entries.iter().rev().map(of_entry));
@@ -61,8 +61,11 @@ fn of_event(event: &Event) -> impl Iterator<Item = Moment> {
     std::iter::once(first).chain(again)
 }
 
-fn of_action(action: &Action) -> Moment {
+fn of_deed(deed: &Deed) -> Moment {
+    let action = &deed.action;
     let text = with_detail(format!("{} ran {}", action.operator, action.action), action.note.as_deref());
+    let asides = [deed.particulars(), deed.outcomes.to_string()].into_iter().filter(|it| !it.is_empty());
+    let text = asides.fold(text, |text, aside| format!("{text} ({aside})"));
     Moment::new(action.at, "operator", action.target.as_deref().unwrap_or_default(), text)
 }
 
@@ -98,14 +101,17 @@ fn of_entry(entry: &Entry) -> Moment {
         EntryKind::Transfer => ("credits", "transferred"),
         EntryKind::Adjust => ("credits", "adjusted"),
     };
-    let text = format!("Credits {verb}: {:+} for {}", entry.amount, entry.user_id);
+    let product = entry.product.as_ref().map_or_default(|product| format!(" ({product})"));
+    let balance = entry.balance.map_or_default(|balance| format!(", leaving {balance}"));
+    let text = format!("Credits {verb}: {:+} for {}{product}{balance}", entry.amount, entry.user_id);
     let about = entry.order_id.as_deref().unwrap_or(&entry.user_id);
     Moment::new(entry.at, kind, about, with_detail(text, entry.reason.as_deref()))
 }
 
 fn of_delivery(delivery: &Delivery) -> Vec<Moment> {
     let about = delivery.order_id.as_deref().unwrap_or(&delivery.stream);
-    let what = format!("{} to {}", delivery.notice_type, delivery.hook);
+    let address = delivery.to.as_ref().map_or_default(|address| format!(" at {address}"));
+    let what = format!("{} to {}{address}", delivery.notice_type, delivery.hook);
     if delivery.answers.is_empty() {
         let at = delivery.delivered_at.unwrap_or(delivery.created_at);
         return vec![Moment::new(at, "delivery", about, format!("{what} {}", delivery.state))];

@@ -20,6 +20,8 @@ pub struct Delivery {
     pub key: String,
     pub notice_type: String,
     pub order_id: Option<OrderId>,
+    /// An email's recipient.
+    pub to: Option<String>,
     pub state: DeliveryState,
     pub created_at: DateTime<Utc>,
     pub delivered_at: Option<DateTime<Utc>>,
@@ -46,6 +48,7 @@ pub async fn about(connection: &mut PgConnection, subjects: &[String], limit: i6
                      where order_id is null and substr(stream, length(hook) + 2) = any($1)
            )
            select id, hook, stream, transport, key, type as notice_type, order_id, state, created_at, delivered_at,
+                case when transport = 'email' then payload::json ->> 'to' end as to,
                   (select coalesce(jsonb_agg(latest order by at), '[]') from (
                        select at, accepted, status, detail from oncepaid.effect_answers
                        where effect_id = e.id order by at desc limit 10) latest) as answers
@@ -124,4 +127,23 @@ pub async fn pending_streams(connection: &mut PgConnection, order_ids: &[String]
     )
     .fetch_all(connection)
     .await?)
+}
+
+/// So many deliveries of one type that wait for one hook.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Unsent {
+    pub hook: String,
+    pub notice_type: String,
+    pub count: u64,
+    /// The order, user or event that one of them is about.
+    pub example: String,
+}
+
+pub async fn unsent(connection: &mut PgConnection, streams: &[String]) -> Result<Vec<Unsent>> {
+    rows!(
+        connection,
+        "select hook, type as notice_type, count(*), min(substr(stream, length(hook) + 2)) as example
+         from oncepaid.effects where state = 'pending' and stream = any($1) group by 1, 2 order by 1, 2",
+        streams,
+    )
 }

@@ -17,6 +17,8 @@ pub struct User {
     pub entitlements: Vec<String>,
     pub limits: Limits,
     pub has_free_plan: bool,
+    /// The Stripe customers that were last linked to them.
+    pub customers: Vec<String>,
     /// The first 50 that have credits left or to come, in the order of spending.
     pub lots: Vec<Lot>,
     /// The 50 that run out first.
@@ -50,6 +52,7 @@ pub async fn users(connection: &mut PgConnection, names: &[String]) -> Result<Ve
                     as entitlements,
                 (select coalesce(json_object_agg(name, value), '{}') from oncepaid.limits where user_id = known.id) as limits,
                 (select plan ? 'free' from oncepaid.users where id = known.id) is true as has_free_plan,
+                array(select c.id from oncepaid.customers c where user_id = known.id order by linked_at desc limit 10) as customers,
                 array(select json_build_object(
                           'order_id', order_id, 'credits', credits, 'remaining', remaining + pending,
                           'starts_at', to_timestamp(starts_at), 'ends_at', to_timestamp(ends_at))
@@ -74,6 +77,10 @@ pub struct Entry {
     pub kind: EntryKind,
     pub key: Option<String>,
     pub reason: Option<String>,
+    /// What its order was for: the first three items.
+    pub product: Option<String>,
+    /// The user's credits after it. Only for an entry that was asked for by its user.
+    pub balance: Option<i64>,
 }
 
 /// Every entry of the orders, and each user's newest `limit` entries before the entry `before`. Newest first.
@@ -87,14 +94,20 @@ pub async fn entries(
     // The row comparison keeps the planner on the user's index, and off the whole ledger's.
     rows!(
         connection,
-        "select id, created_at as at, user_id, order_id, amount,
-                  kind, key, reason
-           from (select * from oncepaid.ledger where order_id = any($1)
-                 union
-                 select newest.* from unnest($2::text[]) as who, lateral (
-                     select * from oncepaid.ledger where user_id >= who and (user_id, id) < (who, $3)
-                     order by user_id desc, id desc limit $4) newest) found
-           order by id desc",
+        "select distinct on (id) id, created_at as at, user_id, order_id, amount, kind, key, reason, balance,
+                (select string_agg(coalesce(item ->> 'description', item ->> 'price_id'), ', ')
+                 from oncepaid.order_records o, jsonb_path_query(items, '$[0 to 2]') item where o.id = order_id) as product
+         from (select *, null::bigint as balance from oncepaid.ledger where order_id = any($1)
+               union all
+               select newest.*, (opening + amount - sum(amount) over (partition by who order by id desc))::bigint
+               from unnest($2::text[]) as who, lateral (
+                   select balance - (select coalesce(sum(amount), 0) from oncepaid.ledger
+                                     where user_id <= who and (user_id, id) >= (who, $3)) as opening
+                   from oncepaid.users where id = who offset 0
+               ) account, lateral (
+                   select * from oncepaid.ledger where user_id >= who and (user_id, id) < (who, $3)
+                   order by user_id desc, id desc limit $4) newest) found
+         order by id desc, balance nulls last",
         order_ids,
         user_ids,
         before.unwrap_or(i64::MAX),

@@ -51,6 +51,8 @@ pub struct Filter {
     pub failing: bool,
     pub held: bool,
     pub lane: Option<String>,
+    /// The price or hook that the reason is about.
+    pub cause: Option<String>,
     pub reason_code: Option<String>,
     pub period: Period,
 }
@@ -62,6 +64,7 @@ pub async fn page(connection: &mut PgConnection, filter: &Filter, after: Option<
          where id > $1
            and (not ($2 or $3 or $4) or $2 and run_at is not null or $3 and oncepaid.is_failing(j) or $4 and run_at is null)
            and ($5::text is null or lane = $5) and ($6::text is null or reason_code = $6)
+           and ($10::text is null or oncepaid.cause_of(reason_code, reason, lane) = $10)
            and created_at >= coalesce($7, '-infinity'::timestamptz)
            and created_at < coalesce($8, 'infinity'::timestamptz)
          order by id limit $9",
@@ -74,19 +77,21 @@ pub async fn page(connection: &mut PgConnection, filter: &Filter, after: Option<
         filter.period.since,
         filter.period.until,
         limit,
+        filter.cause,
     )
     .fetch_all(&mut *connection)
     .await?;
     load(connection, &ids, &[]).await
 }
 
-/// Makes each job due after its delay, with its attempts reset. One that a worker is ending just now is left to it.
+/// Makes each job due after its delay, with its three days of attempts anew. What was held or failing counts as failing
+/// until it succeeds. One that a worker is ending just now is left to it.
 pub async fn wake(connection: &mut PgConnection, ids: &[i64], delays_secs: &[f64]) -> Result<()> {
     execute!(
         connection,
         "update oncepaid.jobs j
          set run_at = now() + make_interval(secs => woken.delay_secs),
-             failures = 0, failing_since = null, reason_code = null, reason = null
+             failures = case when run_at is null then 1 else least(failures, 1) end, failing_since = null
          from unnest($1::bigint[], $2::float8[]) as woken(id, delay_secs)
          where j.id = woken.id and j.id in (select id from oncepaid.jobs where id = any($1) for update skip locked)",
         ids,
@@ -112,27 +117,21 @@ pub async fn dismiss(connection: &mut PgConnection, ids: &[i64], note: &str) -> 
     .await?)
 }
 
-/// Those of the jobs that have not ended, failed or been held since they were added or woken.
-pub async fn untried(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<i64>> {
-    Ok(sqlx::query_scalar!(
-        "select id from oncepaid.jobs j where id = any($1) and run_at is not null and not oncepaid.is_failing(j)",
-        ids
-    )
-    .fetch_all(connection)
-    .await?)
-}
+pub const WAITING: &str = "waiting";
 
-/// What became of each job that has been tried: `retrying`, `held`, the status of its order, or else `done`.
+/// What has become of each job: `waiting` if it has not been tried since it was added or woken, `retrying`, `held`,
+/// `dismissed`, the present status of its order, or else `done`.
 pub async fn outcomes(connection: &mut PgConnection, ids: &[i64]) -> Result<Vec<String>> {
     Ok(sqlx::query_scalar!(
         r#"select coalesce(
-                      (select case when run_at is null then 'held' when oncepaid.is_failing(j) then 'retrying' end
-                       from oncepaid.jobs j where id = job),
-                      (select o.status from oncepaid.attempts a join oncepaid.order_records o on o.id = a.subject
-                       where a.job_id = job limit 1),
-                      (select 'held' from oncepaid.attempts a join oncepaid.subscription_records s on s.id = a.subject
-                       where a.job_id = job and s.reason_code is not null limit 1),
-                      'done') as "outcome!"
+               (select case when run_at is null then 'held' when failing_since is null then 'waiting' else 'retrying' end
+                from oncepaid.jobs where id = job),
+               (select outcome from oncepaid.attempts where job_id = job and outcome = 'dismissed' limit 1),
+               (select o.status from oncepaid.attempts a join oncepaid.order_records o on o.id = a.subject
+                where a.job_id = job limit 1),
+               (select 'held' from oncepaid.attempts a join oncepaid.subscription_records s on s.id = a.subject
+                where a.job_id = job and s.reason_code is not null limit 1),
+               'done') as "outcome!"
            from unnest($1::bigint[]) as job"#,
         ids,
     )

@@ -72,6 +72,8 @@ pub struct Filter {
     /// Only those that wait for a person.
     pub attention: bool,
     pub reason_code: Option<String>,
+    /// The price that the reason is about.
+    pub cause: Option<String>,
     pub period: Period,
 }
 
@@ -86,14 +88,14 @@ pub async fn page(
     let statuses = match filter.status {
         Some(status) => vec![status.into()],
         None if filter.attention => vec!["held", "rejected"],
-        None if filter.reason_code.is_some() => Status::VARIANTS.to_vec(),
+        None if filter.reason_code.is_some() || filter.cause.is_some() => Status::VARIANTS.to_vec(),
         None => Vec::new(),
     };
     let ids = sqlx::query_scalar!(
         r#"select id as "id!" from (
                (select id, created_at from oncepaid.order_records
                 where (cardinality($1::text[]) = 0 or status = 'fulfilled' and 'fulfilled' = any($1))
-                  and not $2 and $3::text is null
+                  and not $2 and $3::text is null and $8::text is null
                   and (created_at, id) < (coalesce($4, 'infinity'::timestamptz), $5)
                   and created_at >= coalesce($6, '-infinity'::timestamptz)
                 order by created_at desc, id desc limit $7)
@@ -102,6 +104,7 @@ pub async fn page(
                    select id, created_at from oncepaid.order_records o
                    where status = wanted and status <> 'fulfilled'
                      and (not $2 or oncepaid.needs_attention(o)) and ($3 is null or reason_code = $3)
+                     and ($8 is null or oncepaid.cause_of(reason_code, reason) = $8)
                      and (created_at, id) < (coalesce($4, 'infinity'::timestamptz), $5)
                      and created_at >= coalesce($6, '-infinity'::timestamptz)
                    order by created_at desc, id desc limit $7) rare
@@ -113,6 +116,7 @@ pub async fn page(
         before_id,
         filter.period.since,
         limit,
+        filter.cause,
     )
     .fetch_all(&mut *connection)
     .await?;
@@ -127,16 +131,15 @@ pub struct Replayable {
     pub created_at: DateTime<Utc>,
 }
 
-/// Oldest first: those of `status` that nobody dismissed or refunded,
+/// Oldest first: those of the filter's status that nobody dismissed or refunded,
 /// or without a status, all but those left to the previous handler, which a replay would only turn into holds.
 pub async fn replayable(
     connection: &mut PgConnection,
-    status: Option<Status>,
-    reason_code: Option<&str>,
-    period: Period,
+    filter: &Filter,
     last: Option<&Position>,
     limit: i64,
 ) -> Result<Vec<Replayable>> {
+    let Filter { status, reason_code, cause, period, .. } = filter;
     let (after, after_id) = Position::bound(last, period.since);
     rows!(
         connection,
@@ -149,17 +152,18 @@ pub async fn replayable(
              union all
              (select * from oncepaid.order_records
               where status = $1 and status <> 'fulfilled' and dismissed is null and not refund_staged
-                and ($2::text is null or reason_code = $2)
+                and ($2::text is null or reason_code = $2) and ($7::text is null or oncepaid.cause_of(reason_code, reason) = $7)
                 and (created_at, id) > (coalesce($3, '-infinity'::timestamptz), $4)
                 and created_at < coalesce($5, 'infinity'::timestamptz)
               order by created_at, id limit $6)) found
          order by created_at, id",
         status.map(<&str>::from),
-        reason_code,
+        reason_code.as_deref(),
         after,
         after_id,
         period.until,
         limit,
+        cause.as_deref(),
     )
 }
 

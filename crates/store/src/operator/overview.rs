@@ -101,6 +101,8 @@ pub struct Trouble {
     pub what: Troubled,
     pub state: TroubleState,
     pub reason_code: Option<Code>,
+    /// The price or hook that the reason is about. Only a reason's ten oldest have groups of their own.
+    pub cause: Option<String>,
     pub count: i64,
     pub oldest_at: DateTime<Utc>,
     /// For jobs and deliveries, which may not know their buyer yet, each subject counts as one.
@@ -116,29 +118,39 @@ pub struct Trouble {
 pub async fn troubles(connection: &mut PgConnection) -> Result<Vec<Trouble>> {
     rows!(
         connection,
-        "select * from (
-               select *, (select reason from oncepaid.order_records where id = example) from (
-                   select 'order' as what, status as state, reason_code, count(*), min(created_at) as oldest_at,
-                          count(distinct coalesce(user_id, email, customer_id, id)) as buyers,
-                          null::timestamptz as payment_since, min(id) as example
-                   from oncepaid.order_records o where oncepaid.needs_attention(o) group by 2, 3) orders
-               union all
-               select *, (select reason from oncepaid.subscription_records where id = example) from (
-                   select 'subscription', 'held', reason_code, count(*), min(updated_at),
-                          count(distinct coalesce(user_id, customer_id, id)), null::timestamptz, min(id) as example
-                   from oncepaid.subscription_records where reason_code is not null group by 3) subscriptions
-               union all
-               select what, state, reason_code, count, oldest_at, buyers, payment_since, example::text,
-                      (select reason from oncepaid.jobs where id = example) from (
-                   select case when kind = 'stream' then 'delivery' else 'job' end as what,
-                          case when run_at is null then 'held' else 'retrying' end as state,
-                          reason_code, count(*), min(created_at) as oldest_at, count(distinct subject) as buyers,
-                          min(created_at) filter (where lane = any($2)) as payment_since, min(id) as example
-                   from oncepaid.jobs j where run_at is null or oncepaid.is_failing(j) group by 1, 2, 3) jobs
-               union all
-               select 'database', 'held', 'test_grants', 1, installed_at, null, null, '', $1::text
-               from oncepaid.installation where served_test and served_live
-           ) troubles order by state = 'retrying', count desc, what, reason_code",
+        "with found as (
+             select 'order' as what, status as state, reason_code, oncepaid.cause_of(reason_code, reason) as cause, count(*),
+                    min(created_at) as oldest_at, count(distinct coalesce(user_id, email, customer_id, id)) as buyers,
+                    null::timestamptz as payment_since, min(id) as example
+             from oncepaid.order_records o where oncepaid.needs_attention(o) group by 2, 3, 4
+             union all
+             select 'subscription', 'held', reason_code, oncepaid.cause_of(reason_code, reason), count(*), min(updated_at),
+                    count(distinct coalesce(user_id, customer_id, id)), null, min(id)
+             from oncepaid.subscription_records where reason_code is not null group by 3, 4
+             union all
+             select case when kind = 'stream' then 'delivery' else 'job' end, case when run_at is null then 'held' else 'retrying' end,
+                    reason_code, oncepaid.cause_of(reason_code, reason, lane), count(*), min(created_at), count(distinct subject),
+                    min(created_at) filter (where lane = any($2)), min(id)::text
+             from oncepaid.jobs j where run_at is null or oncepaid.is_failing(j) group by 1, 2, 3, 4
+         ), ranked as (
+             select *, row_number() over (partition by what, state, reason_code order by oldest_at, cause) from found
+         ), groups as (
+             select what, state, reason_code, case when row_number <= 10 then cause end as cause, sum(count)::bigint as count,
+                    min(oldest_at) as oldest_at, sum(buyers)::bigint as buyers, min(payment_since) as payment_since,
+                    min(example) as example
+             from ranked group by 1, 2, 3, 4
+         )
+         select * from (
+             select *, case what
+                 when 'order' then (select reason from oncepaid.order_records where id = example)
+                 when 'subscription' then (select reason from oncepaid.subscription_records where id = example)
+                 else (select reason from oncepaid.jobs where id = case when what in ('job', 'delivery') then example::bigint end)
+                 end as reason
+             from groups
+             union all
+             select 'database', 'held', 'test_grants', null, 1, installed_at, null, null, '', $1::text
+             from oncepaid.installation where served_test and served_live
+         ) troubles order by state = 'retrying', count desc, what, reason_code, cause",
         Code::TestGrants.reason().text,
         &Lane::PAYING.map(String::from),
     )

@@ -27,12 +27,20 @@ pub async fn named(connection: &mut PgConnection, names: &[String], limit: i64) 
     )
 }
 
-/// By ID. The period is of their last change.
+/// Which subscriptions to list. The period is of their last change.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub held: bool,
+    pub reason_code: Option<String>,
+    /// The price that the reason is about.
+    pub cause: Option<String>,
+    pub period: Period,
+}
+
+/// By ID.
 pub async fn page(
     connection: &mut PgConnection,
-    only_held: bool,
-    reason_code: Option<&str>,
-    period: Period,
+    filter: &Filter,
     after: &str,
     limit: i64,
 ) -> Result<Vec<Subscription>> {
@@ -40,14 +48,15 @@ pub async fn page(
         connection,
         "select * from oncepaid.subscription_records
          where id > $5 and (not $1 or reason_code is not null) and ($2::text is null or reason_code = $2)
-           and updated_at <@ tstzrange($3, $4)
+           and ($7::text is null or oncepaid.cause_of(reason_code, reason) = $7) and updated_at <@ tstzrange($3, $4)
          order by id limit $6",
-        only_held,
-        reason_code,
-        period.since,
-        period.until,
+        filter.held,
+        filter.reason_code,
+        filter.period.since,
+        filter.period.until,
         after,
         limit,
+        filter.cause,
     )
 }
 

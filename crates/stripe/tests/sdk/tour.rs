@@ -55,8 +55,9 @@ async fn reverse(sim: &Sim, client: &Client) {
     client.refunds_of(charge["id"].as_str().unwrap()).await.unwrap();
     client.balance_changes_of(&customer).await.unwrap();
     client.is_subscribing_in_checkout(&customer).await.unwrap();
-    client.latest_sessions("customer", &customer).await.unwrap();
-    client.latest_sessions("customer_details[email]", "ann@example.com").await.unwrap();
+    client.latest_sessions(&[("customer", &customer)]).await.unwrap();
+    client.latest_invoices(&[("customer", &customer)], 1).await.unwrap();
+    client.latest_sessions(&[("customer_details[email]", "ann@example.com")]).await.unwrap();
 }
 
 async fn read_each(sim: &Sim, client: &Client) {

@@ -8,16 +8,22 @@ use super::Form;
 use crate::console::fields::Fields;
 
 impl Form for Adjustment {
-    /// The form carries the key, so sending it twice adjusts once.
-    fn request(fields: &Fields, is_confirmed: bool) -> Result<Request> {
+    const INPUTS: &[(&str, &str)] = &[("amount", "Amount"), ("note", "Reason")];
+    const IS_KEYED: bool = true;
+
+    fn request(fields: &Fields, _: bool) -> Result<Request> {
         let not_whole = |_| Refusal::Invalid("the amount must be a whole number, such as 100 or -100".into());
         let amount = fields.required("amount")?.parse().map_err(not_whole)?;
-        let key = is_confirmed.then(|| fields.required("key")).transpose()?.map(str::to_owned);
+        let key = Some(fields.required("key")?.into());
         Ok(Request { user_id: fields.required("id")?.into(), amount, key, note: fields.required("note")?.into() })
     }
 
     fn headline(&self) -> String {
         format!("Adjusted the credits by {:+}, to {}.", self.amount, self.balance)
+    }
+
+    fn nothing_done(&self) -> String {
+        format!("This adjustment by {:+} has already been made, and is not made again.", self.amount)
     }
 
     fn destination(fields: &Fields) -> (&'static str, Option<(&'static str, String)>) {

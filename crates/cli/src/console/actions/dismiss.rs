@@ -15,7 +15,7 @@ impl Form for Dismissal {
     }
 
     fn values(&self) -> Value {
-        context! { scope => wording::dismissed(self) }
+        context! { scope => wording::dismissed(self), forgone => wording::forgone(self) }
     }
 
     fn headline(&self) -> String {

@@ -4,6 +4,7 @@ mod adjust;
 mod dismiss;
 mod give;
 mod owners;
+mod reconcile;
 mod redeliver;
 mod replay;
 
@@ -21,16 +22,16 @@ use oncepaid_operator::actions::dismiss::Dismissal;
 use oncepaid_operator::actions::erase::Erasure;
 use oncepaid_operator::actions::give::Gift;
 use oncepaid_operator::actions::link::Link;
+use oncepaid_operator::actions::reconcile::Reconciliation;
 use oncepaid_operator::actions::redeliver::Redelivery;
 use oncepaid_operator::actions::replay::Replay;
-use oncepaid_operator::{Action, Refusal};
+use oncepaid_operator::{Action, Refusal, new_key};
 
-use super::failure::Answer;
+use super::failure::{self, Answer};
 use super::fields::Fields;
 use super::links;
 use super::notices::Notice;
 use super::visit::Visit;
-use crate::terminal::count;
 
 /// Long enough for the next page to show a small action's outcome.
 const WAIT_FOR_WORKERS: Duration = Duration::from_secs(3);
@@ -42,6 +43,10 @@ const FORM_DEADLINE: Duration = Duration::from_secs(10);
 /// An action's presentation in the console. Its name is that of its path.
 trait Form: Action + 'static {
     const TEMPLATE: &str = Self::NAME;
+    /// What a person types before the plan is made: each field's name and label.
+    const INPUTS: &[(&str, &str)] = &[];
+    /// Whether a key makes it happen once. The key is in the page's address, so that going back brings the same one.
+    const IS_KEYED: bool = false;
 
     /// From the address of the form's page, or once `is_confirmed`, from the form as it was sent.
     fn request(fields: &Fields, is_confirmed: bool) -> Result<Self::Request>;
@@ -58,6 +63,11 @@ trait Form: Action + 'static {
 
     /// What was done.
     fn headline(&self) -> String;
+
+    /// In its place, if the plan changes nothing.
+    fn nothing_done(&self) -> String {
+        "Nothing matched, so nothing was done.".into()
+    }
 
     /// The page that shows the outcome, and that page's one field.
     fn destination(fields: &Fields) -> (&'static str, Option<(&'static str, String)>) {
@@ -81,6 +91,7 @@ pub fn routes(routes: &mut ServiceConfig) {
     add::<Amending<Revoke>>(routes);
     add::<Deactivation>(routes);
     add::<Erasure>(routes);
+    add::<Reconciliation>(routes);
 }
 
 fn add<A: Form>(routes: &mut ServiceConfig) {
@@ -89,21 +100,43 @@ fn add<A: Form>(routes: &mut ServiceConfig) {
 
 async fn review<A: Form>(visit: Visit) -> Answer {
     visit.console.guard.allow_actions()?;
+    if A::IS_KEYED && !visit.fields.has("key") {
+        return Ok(links::redirect(&visit.with("key", Some(&new_key()))).finish());
+    }
     form::<A>(&visit, None).await
 }
 
-async fn form<A: Form>(visit: &Visit, problem: Option<String>) -> Answer {
+/// `refused` is why the form that was sent has come back.
+async fn form<A: Form>(visit: &Visit, refused: Option<(StatusCode, String)>) -> Answer {
     let (path, field) = A::destination(&visit.fields);
     let back = links::to(path, field.as_ref().map(|(name, value)| (*name, value.as_str())));
-    let values = match A::preface(visit).await? {
-        Some(values) => values,
-        None => {
-            let mut prepared = visit.console.operator.prepare::<A>(A::request(&visit.fields, false)?).await?;
-            let warnings = visit.console.operator.run(&mut prepared, true, &|_| {}).await?.warnings;
-            context! { plan => Serde(&prepared.plan), seal => prepared.seal, warnings, ..prepared.plan.values() }
+    let frame = context! { ids => visit.fields.all("id"), back };
+    let (status, problem) = refused.unzip();
+    match plan::<A>(visit).await {
+        Ok(values) => {
+            let values = context! { problem, ..minijinja::value::merge_maps([frame, values]) };
+            visit.show_as(status.unwrap_or(StatusCode::OK), &format!("{}.html", A::TEMPLATE), values)
         }
-    };
-    visit.show(&format!("{}.html", A::TEMPLATE), context! { ids => visit.fields.all("id"), back, problem, ..values })
+        // What was typed comes back, to be mended.
+        Err(error) => {
+            let Some(refusal) = error.downcast_ref::<Refusal>() else { return Err(error.into()) };
+            let values =
+                context! { problem => error.to_string(), verb => A::NAME, inputs => Serde(A::INPUTS), ..frame };
+            visit.show_as(failure::status_of(refusal), "mend.html", values)
+        }
+    }
+}
+
+async fn plan<A: Form>(visit: &Visit) -> Result<Value> {
+    if let Some(values) = A::preface(visit).await? {
+        return Ok(values);
+    }
+    let mut prepared = visit.console.operator.prepare::<A>(A::request(&visit.fields, false)?).await?;
+    let warnings = visit.console.operator.run(&mut prepared, true, &|_| {}).await?.warnings;
+    let nothing_done = prepared.plan.changes_nothing().then(|| prepared.plan.nothing_done());
+    Ok(
+        context! { plan => Serde(&prepared.plan), seal => prepared.seal, warnings, nothing_done, ..prepared.plan.values() },
+    )
 }
 
 async fn perform<A: Form>(mut visit: Visit, body: web::Payload) -> Answer {
@@ -120,16 +153,10 @@ async fn perform<A: Form>(mut visit: Visit, body: web::Payload) -> Answer {
             Ok(links::redirect(&links::to(path, fields)).finish())
         }
         // The form comes back with what was typed, and a new plan.
-        Err(error) => {
-            let status = match error.downcast_ref() {
-                Some(Refusal::Invalid(_)) => StatusCode::BAD_REQUEST,
-                Some(Refusal::Stale) => StatusCode::CONFLICT,
-                _ => return Err(error.into()),
-            };
-            let mut page = form::<A>(&visit, Some(error.to_string())).await?;
-            *page.status_mut() = status;
-            Ok(page)
-        }
+        Err(error) => match error.downcast_ref::<Refusal>() {
+            Some(refusal) => form::<A>(&visit, Some((failure::status_of(refusal), error.to_string()))).await,
+            None => Err(error.into()),
+        },
     }
 }
 
@@ -139,19 +166,18 @@ async fn execute<A: Form>(visit: &Visit) -> Result<Notice> {
     let operator = &visit.console.operator;
     let mut prepared = operator.prepare::<A>(A::request(&visit.fields, true)?).await?;
     prepared.seal = visit.fields.owned("seal");
+    if prepared.plan.changes_nothing() {
+        return Ok(Notice { text: None, warnings: vec![prepared.plan.nothing_done()] });
+    }
     let dispatched = operator.run(&mut prepared, false, &|_| {}).await?;
-    let mut notice = Notice { text: prepared.plan.headline(), warnings: dispatched.warnings };
-    if dispatched.job_ids.len() > MAX_AWAITED || !notice.warnings.is_empty() {
-        return Ok(notice);
+    let (mut text, mut warnings) = (prepared.plan.headline(), dispatched.warnings);
+    if dispatched.job_ids.len() <= MAX_AWAITED && warnings.is_empty() {
+        let seen = operator.await_jobs(&dispatched.job_ids, WAIT_FOR_WORKERS, |_| {}).await?;
+        if seen.needs_attention() {
+            warnings.push(format!("So far: {seen}."));
+        } else if !seen.outcomes.is_empty() {
+            text += &format!(" Outcome: {seen}.");
+        }
     }
-    let seen = operator.await_jobs(&dispatched.job_ids, WAIT_FOR_WORKERS, |_| {}).await?;
-    let outcomes = seen.outcomes.iter().map(|(outcome, jobs)| format!("{jobs} {}", outcome.replace('_', " ")));
-    let unfinished = (seen.unfinished > 0).then(|| format!("{} still waiting", count(seen.unfinished, "job")));
-    let outcomes = outcomes.chain(unfinished).collect::<Vec<_>>().join(", ");
-    if seen.needs_attention() {
-        notice.warnings.push(format!("So far: {outcomes}."));
-    } else if !outcomes.is_empty() {
-        notice.text += &format!(" Outcome: {outcomes}.");
-    }
-    Ok(notice)
+    Ok(Notice { text: Some(text), warnings })
 }

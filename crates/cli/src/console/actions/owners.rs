@@ -11,8 +11,11 @@ use super::Form;
 use crate::console::fields::Fields;
 use crate::wording;
 
+const USER: &[(&str, &str)] = &[("to", "User ID")];
+
 impl<V: Verb> Form for Amending<V> {
     const TEMPLATE: &str = "owners";
+    const INPUTS: &[(&str, &str)] = if V::HAS_NEW_OWNER { USER } else { &[] };
 
     fn request(fields: &Fields, _: bool) -> Result<amend::Request> {
         Ok(amend::Request { id: fields.required("id")?.into(), to: fields.owned("to"), note: fields.owned("note") })
@@ -25,10 +28,15 @@ impl<V: Verb> Form for Amending<V> {
     fn headline(&self) -> String {
         wording::amendment(self, "A worker was asked to").remove(0)
     }
+
+    fn nothing_done(&self) -> String {
+        self.headline()
+    }
 }
 
 impl Form for Link {
     const TEMPLATE: &str = "owners";
+    const INPUTS: &[(&str, &str)] = USER;
 
     fn request(fields: &Fields, _: bool) -> Result<link::Request> {
         let (customer_id, user_id) = (fields.required("id")?.into(), fields.owned("to").unwrap_or_default());

@@ -21,6 +21,10 @@ impl Form for Redelivery {
         })
     }
 
+    fn nothing_done(&self) -> String {
+        "Nothing was sent: this order has no such HTTP delivery or email, or it has been pruned.".into()
+    }
+
     fn headline(&self) -> String {
         format!("Queued {} to be sent again.", wording::redelivered(self))
     }

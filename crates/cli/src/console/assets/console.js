@@ -23,14 +23,39 @@ function isInUse(main) {
   return document.hidden || wasOpenedByHand || main.querySelector(":focus-visible") || !getSelection().isCollapsed;
 }
 
+let updatedAt = Date.now();
+let isUnreachable = false;
+
 async function keepFresh() {
   for (let main = document.querySelector("main"); main.dataset.refresh; main = document.querySelector("main")) {
     await new Promise((resolve) => setTimeout(resolve, main.dataset.refresh * 1000));
     if (isInUse(main)) continue;
     const { ok, element } = await read(location.href, "main").catch(() => ({ ok: false }));
-    document.getElementById("offline").hidden = ok;
-    if (ok && !isInUse(main) && !main.isEqualNode(element)) main.replaceWith(element);
+    isUnreachable = !ok;
+    if (!ok || isInUse(main)) continue;
+    if (!main.isEqualNode(element)) main.replaceWith(element);
+    updatedAt = Date.now();
   }
+}
+
+// A page that should refresh says when it has not, why, and how old it is.
+function tellStaleness() {
+  const [main, notice] = [document.querySelector("main"), document.getElementById("staleness")];
+  const seconds = Math.round((Date.now() - updatedAt) / 1000);
+  const age = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
+  const isPaused = isInUse(main) && !isUnreachable;
+  notice.hidden = !main.dataset.refresh || !(isUnreachable || seconds > Number(main.dataset.refresh) + (isPaused ? 0 : 5));
+  notice.className = isPaused ? "pill warn" : "pill bad";
+  notice.textContent = `${isPaused ? "Paused" : "Not updating"}: ${age} old`;
+}
+
+// The cookie goes only to the console's own path. This origin's storage, which other ports cannot read, remembers that
+// path, so that an address such as /orders can still be typed.
+function keepToOwnPath() {
+  const [home, page] = [location.pathname.replace(/[^/]*$/, ""), location.pathname.split("/").pop()];
+  const known = localStorage.getItem("home");
+  if (!document.body.matches(".locked")) localStorage.setItem("home", home);
+  else if (known && known !== home) location.replace(known + page + location.search);
 }
 
 document.addEventListener("toggle", loadLaterParts, true);
@@ -57,5 +82,7 @@ document.addEventListener("keydown", (event) => {
   document.querySelector("[name=q]")?.select();
 });
 
+keepToOwnPath();
 loadLaterParts();
 keepFresh();
+if (document.getElementById("staleness")) setInterval(tellStaleness, 500);

@@ -11,6 +11,7 @@ pub fn routes(routes: &mut ServiceConfig) {
         .route("/", get().to(overview::overview))
         .route("/attention", get().to(overview::attention))
         .route("/orders", get().to(lists::orders))
+        .route("/subscriptions", get().to(lists::subscriptions))
         .route("/jobs", get().to(lists::jobs))
         .route("/history", get().to(lists::history))
         .route("/search", get().to(stories::search))

@@ -5,7 +5,7 @@ use minijinja::value::Serde;
 use oncepaid_core::progress::{TroubleState, Troubled};
 use oncepaid_operator::Refusal;
 use oncepaid_operator::shapes::Shown;
-use oncepaid_store::operator::{jobs, orders};
+use oncepaid_store::operator::{jobs, orders, subscriptions};
 
 use crate::console::activity::SPANS;
 use crate::console::chart;
@@ -47,20 +47,26 @@ pub async fn attention(visit: Visit) -> Answer {
     let mut groups = Vec::new();
     for trouble in status.attention {
         let (state, reason_code) = (trouble.state, trouble.reason_code.map(|code| code.to_string()));
+        let cause = trouble.cause.clone();
         let examples = match trouble.what {
             Troubled::Order => {
                 let filter = orders::Filter {
                     status: state.to_string().parse().ok(),
                     attention: true,
                     reason_code,
+                    cause,
                     ..Default::default()
                 };
                 context! { orders => Serde(Shown(&operator.orders(&filter, None, EXAMPLES).await?.items)) }
             }
-            Troubled::Subscription | Troubled::Database => context! {},
+            Troubled::Subscription => {
+                let filter = subscriptions::Filter { held: true, reason_code, cause, ..Default::default() };
+                context! { subscriptions => Serde(Shown(&operator.subscriptions(&filter, None, EXAMPLES).await?.items)) }
+            }
+            Troubled::Database => context! {},
             _ => {
                 let (held, failing) = (state == TroubleState::Held, state != TroubleState::Held);
-                let filter = jobs::Filter { held, failing, reason_code, ..Default::default() };
+                let filter = jobs::Filter { held, failing, reason_code, cause, ..Default::default() };
                 context! { jobs => Serde(Shown(&operator.jobs(&filter, None, EXAMPLES).await?.items)) }
             }
         };

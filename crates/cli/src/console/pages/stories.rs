@@ -15,7 +15,7 @@ pub async fn search(visit: Visit) -> Answer {
     let Visit { fields, console, .. } = &visit;
     let Some(query) = fields.get("q") else { return visit.show("search.html", context! {}) };
     let mut story = console.operator.story(query).await?;
-    if let Some((path, id)) = own_page(&story) {
+    if let Some((path, id)) = own_page(&story).filter(|_| !fields.has("stripe")) {
         let done = fields.get("done").map(|number| ("done", number));
         return Ok(links::redirect(&links::to(path, [("id", id)].into_iter().chain(done))).finish());
     }
@@ -29,13 +29,10 @@ pub async fn search(visit: Visit) -> Answer {
 
 /// The page that says all there is to say about the query, if there is one.
 fn own_page(story: &Story) -> Option<(&'static str, &str)> {
-    let Story { query, orders, users, subscriptions, .. } = story;
-    if story.may_be_incomplete() || subscriptions.iter().any(|subscription| *subscription.id == *query) {
-        return None;
-    }
+    let Story { query, orders, users, .. } = story;
     match &orders[..] {
         _ if users.iter().any(|user| *user.id == *query) => Some(("/user", query)),
-        [order] => Some(("/order", &order.id)),
+        [order] if !story.may_be_incomplete() => Some(("/order", &order.id)),
         _ => None,
     }
 }

@@ -13,7 +13,7 @@ pub use self::preview::{Change, Preview};
 pub use self::selection::Selection;
 use self::selection::Walk;
 use crate::run::{Action, Rate, Record, Run, Work};
-use crate::{Operator, Refusal, ids, required};
+use crate::{Operator, Refusal, ids, known_reason, required};
 
 /// Either `ids` or a `selection`.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -74,10 +74,14 @@ pub struct Replay {
     pub request: Request,
     #[serde(skip)]
     walk: Walk,
+    /// As it was counted beforehand.
+    #[serde(skip)]
+    total: u64,
 }
 
 impl Request {
     fn check(&self) -> Result<(), Refusal> {
+        known_reason(self.selection.reason_code.as_deref())?;
         let (has_ids, has_selectors) = (!self.ids.is_empty(), self.selection != Selection::default());
         let problem = match (has_ids, has_selectors) {
             (false, false) => "say what to replay: IDs, or --queued, --held, --skipped, --reason, --since or --until",
@@ -86,8 +90,8 @@ impl Request {
             }
             (false, true) if self.user.is_some() || self.account.is_some() => "--user and --account need IDs",
             _ => {
-                let (user, reason) = (self.user.as_deref(), self.selection.reason_code.as_deref());
-                let given = [("user", user), ("account", self.account.as_deref()), ("reason", reason)];
+                let (user, cause) = (self.user.as_deref(), self.selection.cause.as_deref());
+                let given = [("user", user), ("account", self.account.as_deref()), ("cause", cause)];
                 let mut given = given.into_iter().filter_map(|(what, value)| Some((what, value?)));
                 return given.try_for_each(|(what, value)| required(what, value, 255).map(drop));
             }
@@ -116,12 +120,14 @@ impl Action for Replay {
         while let Some(work) = counting.next(operator).await? {
             scope.include(&work);
         }
-        Ok(Self { scope, preview: None, request, walk })
+        Ok(Self { scope, preview: None, request, walk, total: scope.total() })
     }
 
     fn record(&self) -> Record {
         let (subjects, note) = (ids::tidy(&self.walk.subjects), self.request.note.clone());
-        Record { subjects, note, detail: serde_json::json!(self.request) }
+        let mut detail = serde_json::json!(self.request);
+        detail["count"] = self.total.into();
+        Record { subjects, note, detail }
     }
 
     fn changes_nothing(&self) -> bool {

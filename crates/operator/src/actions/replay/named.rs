@@ -31,7 +31,7 @@ pub async fn refuse_typos(operator: &Operator, replay: &Request) -> Result<()> {
             unknown.push(id);
         }
     }
-    let problem = "unknown here and at Stripe. Check the ID and the key's mode; a connected account's needs --account";
+    let problem = "unknown here and at Stripe. Check the ID and the key's mode; a connected account's is replayed on the command line, with --account";
     Ok(ids::refuse_unknown(&unknown, problem)?)
 }
 

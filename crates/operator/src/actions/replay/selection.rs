@@ -22,6 +22,8 @@ pub struct Selection {
     pub held: bool,
     pub skipped: bool,
     pub reason_code: Option<String>,
+    /// The price or hook that the reason is about.
+    pub cause: Option<String>,
     #[serde(flatten)]
     pub period: Period,
 }
@@ -30,16 +32,15 @@ pub struct Selection {
 enum Stage {
     Named(Work),
     Jobs { filter: jobs::Filter, after: Option<i64> },
-    Orders { status: Option<Status>, last: Option<Position> },
-    Subscriptions { only_held: bool, after: String },
-    Events { types: Vec<String>, last: Option<Position> },
+    Orders { filter: orders::Filter, last: Option<Position> },
+    Subscriptions { filter: subscriptions::Filter, after: String },
+    Events { types: Vec<String>, period: Period, last: Option<Position> },
 }
 
 #[derive(Clone, Default)]
 pub struct Walk {
     /// What it names. A selection names nothing.
     pub subjects: Vec<String>,
-    selection: Selection,
     stages: VecDeque<Stage>,
 }
 
@@ -47,35 +48,42 @@ impl Walk {
     pub fn of(batches: Vec<Work>) -> Self {
         let jobs = batches.iter().flat_map(|work| work.add.iter().chain(work.wake.iter().map(|job| &job.spec)));
         let subjects = jobs.map(|job| job.subject.id.clone()).collect();
-        Self { subjects, stages: batches.into_iter().map(Stage::Named).collect(), ..Self::default() }
+        Self { subjects, stages: batches.into_iter().map(Stage::Named).collect() }
     }
 
     /// `types` are the event types that have a `stripe:` hook.
     pub fn through(selection: &Selection, types: Vec<String>) -> Self {
-        let Selection { reason_code, period, .. } = selection.clone();
+        let (reason_code, cause, period) =
+            (|| selection.reason_code.clone(), || selection.cause.clone(), selection.period);
         let any_state = !(selection.queued || selection.held || selection.skipped);
-        let everything = any_state && reason_code.is_none();
+        let everything = any_state && reason_code().is_none() && cause().is_none();
         let (queued, held) = (selection.queued || any_state, selection.held || any_state);
-        let orders = |status| Stage::Orders { status, last: None };
+        let orders = |status| Stage::Orders {
+            filter: orders::Filter { status, attention: false, reason_code: reason_code(), cause: cause(), period },
+            last: None,
+        };
 
         // Jobs come first, or the walk would meet the ones that it adds.
         let mut stages = VecDeque::new();
         if queued || held {
-            let filter = jobs::Filter { queued, held, reason_code, period, ..Default::default() };
+            let filter =
+                jobs::Filter { queued, held, reason_code: reason_code(), cause: cause(), period, ..Default::default() };
             stages.push_back(Stage::Jobs { filter, after: None });
         }
         if everything {
             stages.push_back(orders(None));
-            stages.extend((!types.is_empty()).then_some(Stage::Events { types, last: None }));
+            stages.extend((!types.is_empty()).then_some(Stage::Events { types, period, last: None }));
         } else {
             // Skipped before held, or an order that this replay turns from held to skipped would be met twice.
             stages.extend((selection.skipped || any_state).then(|| orders(Some(Status::Skipped))));
             stages.extend([Status::Held, Status::Rejected].into_iter().filter(|_| held).map(Some).map(orders));
         }
         if held {
-            stages.push_back(Stage::Subscriptions { only_held: !everything, after: String::new() });
+            let filter =
+                subscriptions::Filter { held: !everything, reason_code: reason_code(), cause: cause(), period };
+            stages.push_back(Stage::Subscriptions { filter, after: String::new() });
         }
-        Self { selection: selection.clone(), stages, ..Self::default() }
+        Self { stages, ..Self::default() }
     }
 
     /// The next batch that has anything in it, or none at the end.
@@ -90,8 +98,7 @@ impl Walk {
     }
 
     async fn page(&mut self, db: &mut PgConnection) -> Result<Work> {
-        let (reason_code, period, limit) = (self.selection.reason_code.as_deref(), self.selection.period, BATCH as i64);
-        let mut work = Work::default();
+        let (limit, mut work) = (BATCH as i64, Work::default());
         let rows = match &mut self.stages[0] {
             Stage::Named(batch) => {
                 work = std::mem::take(batch);
@@ -102,21 +109,21 @@ impl Walk {
                 *after = work.wake.last().map(|job| job.id);
                 work.wake.len()
             }
-            Stage::Orders { status, last } => {
-                let found = orders::replayable(db, *status, reason_code, period, last.as_ref(), limit).await?;
+            Stage::Orders { filter, last } => {
+                let found = orders::replayable(db, filter, last.as_ref(), limit).await?;
                 *last = found.last().map(|order| Position { at: order.created_at, id: order.job.subject.id.clone() });
                 work.add.extend(found.into_iter().map(|order| order.job));
                 work.add.len()
             }
-            Stage::Subscriptions { only_held, after } => {
-                for found in subscriptions::page(db, *only_held, reason_code, period, after, limit).await? {
+            Stage::Subscriptions { filter, after } => {
+                for found in subscriptions::page(db, filter, after, limit).await? {
                     *after = found.id.to_string();
                     work.add.push(found.job(Source::Replay));
                 }
                 work.add.len()
             }
-            Stage::Events { types, last } => {
-                let mut found = history::events_of_types(db, types, period, last.as_ref(), limit).await?;
+            Stage::Events { types, period, last } => {
+                let mut found = history::events_of_types(db, types, *period, last.as_ref(), limit).await?;
                 for event in &found {
                     work.add.extend(job_of_event(db, &event.id, Source::Replay).await?);
                 }
