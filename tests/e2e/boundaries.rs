@@ -8,7 +8,7 @@ use serde_json::Value;
 use syn::visit::Visit;
 
 /// Each of the product's crates, and what it must not reach, directly or through our other crates.
-const MUST_NOT_KNOW: [(&str, &[&str]); 11] = [
+const MUST_NOT_KNOW: [(&str, &[&str]); 12] = [
     ("core", &["tokio", "sqlx", "reqwest", "lapin", "clap", "minijinja", "service"]),
     ("service", &["core", "sqlx", "lapin"]),
     ("webhook", &["tokio", "sqlx", "reqwest"]),
@@ -19,9 +19,12 @@ const MUST_NOT_KNOW: [(&str, &[&str]); 11] = [
     ("worker", &["operator", "ingest"]),
     ("operator", &["worker", "ingest", "indicatif", "comfy-table"]),
     ("ingest", &["stripe", "engine"]),
+    ("dev", &["worker", "ingest", "engine"]),
     ("cli", &[]),
 ];
-const FOR_DEVELOPMENT: [&str; 4] = ["sim", "devkit", "xtask", "tests"];
+const FOR_DEVELOPMENT: [&str; 3] = ["devkit", "xtask", "tests"];
+/// Only `oncepaid dev` and `simulate` may reach these.
+const FOR_SIMULATION: [&str; 3] = ["sim", "launch", "dev"];
 
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
@@ -48,11 +51,14 @@ fn no_crate_knows_what_it_must_not() {
     };
     let graph: Graph = metadata["packages"].as_array().unwrap().iter().map(needs).collect();
 
-    let listed: BTreeSet<&str> = MUST_NOT_KNOW.iter().map(|(name, _)| *name).chain(FOR_DEVELOPMENT).collect();
+    let listed: BTreeSet<&str> =
+        MUST_NOT_KNOW.iter().map(|(name, _)| *name).chain(FOR_DEVELOPMENT).chain(FOR_SIMULATION).collect();
     assert_eq!(listed, graph.keys().map(String::as_str).collect(), "a new crate needs its row");
     for (name, forbidden) in MUST_NOT_KNOW {
         let reached = reached_from(&graph, name);
-        let known: Vec<_> = forbidden.iter().chain(&FOR_DEVELOPMENT).filter(|it| reached.contains(**it)).collect();
+        let simulating = FOR_SIMULATION.iter().filter(|_| !["cli", "dev"].contains(&name));
+        let known: Vec<_> =
+            forbidden.iter().chain(&FOR_DEVELOPMENT).chain(simulating).filter(|it| reached.contains(**it)).collect();
         assert!(known.is_empty(), "{name} depends on {known:?}");
         assert_eq!(graph[name].contains("sqlx"), name == "store", "all SQL is in store");
     }

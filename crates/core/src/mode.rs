@@ -32,6 +32,9 @@ impl Served {
     }
 }
 
+/// What the simulator's key and `oncepaid dev`'s signing secret end with, and none of Stripe's does.
+pub const SIMULATED: &str = "_simulated";
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -43,7 +43,7 @@ pub fn body(key: &str, notice_type: &str, at: DateTime<Utc>, data: &impl Seriali
 }
 
 /// Something has come to need a person, or no longer does.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, ToSchema)]
 pub struct AttentionData {
     /// The same when it clears.
     pub cause: String,

@@ -6,31 +6,23 @@
 mod binaries;
 mod certificate;
 mod database;
-pub mod install;
-mod net;
-mod postgres;
-mod process;
 mod proxy;
 mod queues;
 mod rabbitmq;
 mod receiver;
 mod subscriber;
 mod system;
-mod wait;
 
 pub use binaries::{Binaries, CLI, INGEST, Output, Service, WORKER};
 pub use certificate::Certificate;
 pub use database::{Database, quote};
-pub use net::{free_port, http_client, is_listening};
-pub use postgres::Postgres;
-pub use process::{Process, output_of};
+pub use oncepaid_launch::*;
 pub use proxy::Proxy;
 pub use queues::Queues;
 pub use rabbitmq::RabbitMq;
 pub use receiver::{Answer, Call, HOOK_SECRET, Receiver};
 pub use subscriber::Subscriber;
 pub use system::{API_TOKEN, Builder, System, TEST_AMQP_URL, TEST_DATABASE_URL, WEBHOOK_SECRET, send};
-pub use wait::{PATIENCE, try_until, until, until_within};
 
 /// Fails unless `text` contains every one of `parts`.
 #[track_caller]

@@ -67,14 +67,17 @@ impl ConfigArgs {
         if self.config_text.is_some() { "ONCEPAID_CONFIG_TEXT".into() } else { self.path().display().to_string() }
     }
 
-    pub fn load(&self) -> Result<Config> {
+    pub fn text(&self) -> Result<String> {
         let place = self.place();
         let text = self.config_text.clone().map_or_else(|| std::fs::read_to_string(self.path()), Ok);
-        let text = text.map_err(|error| match error.kind() {
+        text.map_err(|error| match error.kind() {
             std::io::ErrorKind::InvalidData => anyhow!("{place} is not UTF-8 text. Save it as UTF-8"),
             _ => anyhow!("cannot read {place}: {error}. Run `oncepaid init` to write one, or set ONCEPAID_CONFIG"),
-        })?;
-        let mut config = Config::parse(&text).map_err(|error| anyhow!("{place}: {error}"))?;
+        })
+    }
+
+    pub fn load(&self) -> Result<Config> {
+        let mut config = Config::parse(&self.text()?).map_err(|error| anyhow!("{}: {error}", self.place()))?;
         let folder = self.path().parent().unwrap_or(Path::new(""));
         for email in config.email.iter_mut() {
             for template in [&mut email.text_template, &mut email.html_template].into_iter().flatten() {

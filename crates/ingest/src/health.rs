@@ -11,6 +11,7 @@ use std::{
 
 use actix_web::{HttpResponse, http::header, web};
 use oncepaid_store::{Db, verdict::Verdict};
+use secrecy::SecretString;
 use tokio::sync::Mutex;
 use tokio_util::sync::CancellationToken;
 
@@ -62,14 +63,16 @@ impl Health {
     }
 
     /// Keeps `ready` true to the database until shutdown. It fails only if a person must mend the set-up.
-    pub async fn watch(&self, shutdown: &CancellationToken) -> oncepaid_store::Result<()> {
-        let outcome = shutdown.run_until_cancelled(self.check_then_ping()).await;
+    pub async fn watch(&self, secret: &SecretString, shutdown: &CancellationToken) -> oncepaid_store::Result<()> {
+        let outcome = shutdown.run_until_cancelled(self.check_then_ping(secret)).await;
         self.ready.store(false, Ordering::Relaxed);
         outcome.unwrap_or(Ok(()))
     }
 
-    async fn check_then_ping(&self) -> oncepaid_store::Result<()> {
-        let _ = self.checked.set(self.db.wait_until_ready().await?);
+    async fn check_then_ping(&self, secret: &SecretString) -> oncepaid_store::Result<()> {
+        let installation = self.db.wait_until_ready().await?;
+        installation.admit(secret)?;
+        let _ = self.checked.set(installation);
         loop {
             let ping = self.db.ping().await;
             let pause = if ping.is_ok() { PING_INTERVAL } else { PING_INTERVAL_WHILE_AWAY };

@@ -64,7 +64,7 @@ pub async fn run(settings: Settings, db: Db, publisher: Publisher, host: Host) -
     let checked = &health.checked;
     let (recorder, writing) = Recorder::start(&settings, &db, publisher.clone(), checked.clone());
     let refusals = Refusals::start(others_db.clone(), checked.clone());
-    let intake = web::Data::new(Intake::new(secrets, recorder, refusals, metrics.clone()));
+    let intake = web::Data::new(Intake::new(secrets.clone(), recorder, refusals, metrics.clone()));
     let api_is_on = token.is_some();
     let api = web::Data::new(Api::new(&settings, token.as_ref(), &others_db, publisher, checked.clone(), metrics));
     let health = web::Data::new(health);
@@ -95,7 +95,7 @@ pub async fn run(settings: Settings, db: Db, publisher: Publisher, host: Host) -
 
     tokio::select! {
         drained = server.run() => Ok(drained?),
-        Err(unusable) = health.watch(&shutdown) => Err(unusable.into()),
+        Err(unusable) = health.watch(&secrets[0], &shutdown) => Err(unusable.into()),
         Err(panic) = writing => Err(panic).context("the event writer stopped"),
     }
 }

@@ -40,6 +40,8 @@ impl Deed {
                     (!texts.is_empty()).then(|| format!("{name} {}", texts.join(" ")))?
                 }
                 Value::Number(number) if number.as_i64() == Some(0) => return None,
+                Value::Number(count) if name == "count" && count.as_i64() > Some(1) => format!("{count} jobs in all"),
+                Value::Number(_) if name == "count" => return None,
                 Value::Number(number) => format!("{name} {number}"),
             })
         });

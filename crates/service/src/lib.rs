@@ -6,7 +6,7 @@ mod env_file;
 mod logging;
 pub mod metrics;
 pub mod settings;
-mod shutdown;
+pub mod shutdown;
 mod throttle;
 pub mod traces;
 

@@ -32,6 +32,7 @@ mod server;
 mod spec;
 mod world;
 
+use std::net::{Ipv4Addr, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::Duration;
 
@@ -88,9 +89,18 @@ impl Shared {
 impl Sim {
     /// An empty test-mode account, served on a free loopback port from threads of its own.
     pub fn start() -> std::io::Result<Self> {
+        Self::start_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?)
+    }
+
+    pub fn start_on(listener: TcpListener) -> std::io::Result<Self> {
         let mut sim = Self::offline();
-        sim.server = Some(Arc::new(server::start(sim.shared.clone())?));
+        sim.server = Some(Arc::new(server::start(sim.shared.clone(), listener)?));
         Ok(sim)
+    }
+
+    /// An open session's `url` is this, a slash and its ID.
+    pub fn host_checkout_at(&self, url: &str) {
+        self.shared.write().checkout_url = Some(url.into());
     }
 
     /// Makes the same actions give the same IDs in every run. It must come before the first action.

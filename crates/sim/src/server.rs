@@ -1,6 +1,6 @@
 //! The HTTP server: applies faults, limits and gates around the API, and logs each request.
 
-use std::net::{Ipv4Addr, SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -29,8 +29,7 @@ pub(crate) struct Running {
     _stop: oneshot::Sender<()>,
 }
 
-pub(crate) fn start(shared: Arc<Shared>) -> std::io::Result<Running> {
-    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+pub(crate) fn start(shared: Arc<Shared>, listener: TcpListener) -> std::io::Result<Running> {
     let address = listener.local_addr()?;
     let (stop, stopped) = oneshot::channel();
     let app = move || App::new().app_data(web::Data::from(shared.clone())).default_service(web::to(handle));

@@ -156,6 +156,8 @@ pub struct Checkout {
     pub(crate) client_reference_id: Option<String>,
     pub(crate) customer: Option<String>,
     pub(crate) email: Option<String>,
+    pub(crate) success_url: Option<String>,
+    pub(crate) cancel_url: Option<String>,
     pub(crate) created: Option<i64>,
     pub(crate) paid_at: Option<i64>,
     pub(crate) open: bool,
@@ -177,7 +179,12 @@ impl Checkout {
 
     /// A subscription to one unit of a price. One-time prices added to it go on the first invoice only.
     pub fn subscription(price: &str) -> Self {
-        Self { mode: Mode::Subscription, ..Self::of(price) }
+        Self::of(price).recurring()
+    }
+
+    /// Makes it a subscription.
+    pub fn recurring(self) -> Self {
+        Self { mode: Mode::Subscription, ..self }
     }
 
     /// A session that only saves a card.

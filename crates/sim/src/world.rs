@@ -46,6 +46,7 @@ pub(crate) struct World {
     lists: BTreeSet<(Kind, Scope, Position)>,
     customer_ids: HashMap<(Tenant, String), Index>,
     pub clock_offset: i64,
+    pub checkout_url: Option<String>,
     pub prices: BTreeMap<String, Price>,
     pub customers: Vec<Customer>,
     pub sessions: Vec<Session>,

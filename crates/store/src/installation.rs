@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use oncepaid_core::mode::Served;
-use secrecy::SecretSlice;
+use oncepaid_core::mode::{SIMULATED, Served};
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
 use sqlx::migrate::Migrator;
 use sqlx::{Connection, PgConnection};
 
@@ -19,6 +19,16 @@ pub struct Installation {
     pub installed_at: DateTime<Utc>,
     pub secret: SecretSlice<u8>,
     pub served: Served,
+    simulated: bool,
+}
+
+impl Installation {
+    /// Keeps made-up grants from a service that has a real `secret` of Stripe's.
+    pub fn admit(&self, secret: &SecretString) -> Result<()> {
+        let remedy = "this database holds what `oncepaid dev` simulated. Stop that with Ctrl-C, which clears it; \
+                      if it was killed, run `oncepaid dev -- true`. Or use another database";
+        (!self.simulated || secret.expose_secret().ends_with(SIMULATED)).ok_or(Error::Setup(remedy.into()))
+    }
 }
 
 /// The history lives in our schema, apart from the user's own sqlx migrations.
@@ -146,7 +156,7 @@ async fn verify(connection: &mut PgConnection) -> Result<Installation> {
 
 async fn read(connection: &mut PgConnection) -> Result<Option<Installation>> {
     let row = sqlx::query!(
-        "select cutover, one_offs_since, installed_at, secret, served_test, served_live from oncepaid.installation"
+        "select cutover, one_offs_since, installed_at, secret, served_test, served_live, simulated from oncepaid.installation"
     );
     Ok(row.fetch_optional(connection).await?.map(|row| Installation {
         cutover: row.cutover,
@@ -154,6 +164,7 @@ async fn read(connection: &mut PgConnection) -> Result<Option<Installation>> {
         installed_at: row.installed_at,
         secret: row.secret.into(),
         served: Served { test: row.served_test, live: row.served_live },
+        simulated: row.simulated,
     }))
 }
 

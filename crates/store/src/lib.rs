@@ -30,6 +30,7 @@ mod pool;
 mod pooler;
 pub mod pruning;
 pub mod reconciling;
+pub mod simulation;
 pub mod subscriptions;
 pub mod verdict;
 pub mod wakeups;

@@ -3,6 +3,7 @@
 use oncepaid_core::{Kind, Metadata, Subject, facts};
 use serde::{Deserialize, Serialize};
 
+use crate::sessions::CustomerDetails;
 use crate::wire::{Link, id_of};
 use crate::{Client, List, Query, Result, wire};
 
@@ -30,14 +31,9 @@ pub struct Hints {
     #[serde(default)]
     customer: Link,
     customer_email: Option<String>,
-    customer_details: Option<Details>,
+    customer_details: Option<CustomerDetails>,
     pub client_reference_id: Option<String>,
     pub metadata: Option<Metadata>,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Details {
-    email: Option<String>,
 }
 
 impl Hints {

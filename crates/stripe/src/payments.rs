@@ -10,7 +10,7 @@ use crate::customers::{self, Customer};
 use crate::list::Listed;
 use crate::reversals::{Dispute, Refund};
 use crate::wire::{Expandable, Link, id_of};
-use crate::{Client, Error, Invoice, List, Result};
+use crate::{Client, Error, List, Result};
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct PaymentIntent {
@@ -186,6 +186,10 @@ impl Client {
 
     /// Stripe serves only a few lists at once, and a backlog's pages may have them all. This way takes one call more.
     async fn embedded_payments(&self, invoice_id: &str) -> Result<Vec<InvoicePayment>> {
+        #[derive(Deserialize)]
+        struct Invoice {
+            payments: Option<List<InvoicePayment>>,
+        }
         let invoice: Invoice = self.get("v1/invoices/{id}", invoice_id, &[("expand[]", "payments")]).await?;
         invoice.payments.filter(|rows| !rows.has_more).map(|rows| rows.data).ok_or(Error::Throttled)
     }

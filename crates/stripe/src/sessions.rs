@@ -35,9 +35,9 @@ pub(crate) struct Session {
     line_items: Option<List<Item>>,
 }
 
-#[derive(Debug, Deserialize)]
-struct CustomerDetails {
-    email: Option<String>,
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct CustomerDetails {
+    pub email: Option<String>,
 }
 
 impl Session {

@@ -87,6 +87,7 @@ impl Context {
 
         let (rules, functions) = loop {
             let installation = db.wait_until_ready().await?;
+            settings.planning.stripe.stripe_secret_key.iter().try_for_each(|key| installation.admit(key))?;
             installation.served.admit(stripe.is_live())?;
             let rules = settings::rules(config.clone(), &installation, &settings.planning.stripe);
             match find_functions(&db, &rules).await {

@@ -36,9 +36,9 @@ pub async fn run(arguments: &[String]) -> Result<()> {
     cargo::run(&mut test).await
 }
 
-/// Stripe's SDK and the TypeScript compiler, for the tests that hold us to Stripe's types, and a JWT library.
+/// For the client, which this also builds, the examples, and the tests that hold us to Stripe's types.
 async fn install_node_packages() -> Result<()> {
     let mut npm = std::process::Command::new("npm");
-    npm.args(["install", "--no-audit", "--no-fund"]).current_dir(cargo::workspace().join("tests/node"));
+    npm.args(["install", "--no-audit", "--no-fund"]).current_dir(cargo::workspace());
     output_of(npm).await.map(drop).context("the tests need Node 26 or later, and npm")
 }

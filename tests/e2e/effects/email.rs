@@ -106,7 +106,7 @@ async fn a_refused_login_is_waited_out_without_hammering_the_server() {
     until("all are waiting", async || system.db.count(&format!("oncepaid.jobs where {waiting}")).await == 11).await;
     assert!(mail.logins().len() < 5, "{:?}", mail.logins());
     let status = system.cli(&["status", "--check"]).await.expect_code(3).stdout;
-    assert!(status.contains("11 deliveries retrying (smtp_login_refused)"), "{status}");
+    assert!(status.contains("11 deliveries are retrying (smtp_login_refused: email)"), "{status}");
 
     mail.demand_password("hunter2");
     until("the emails resume", async || mail.messages().len() == 11).await;

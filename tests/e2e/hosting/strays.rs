@@ -66,7 +66,7 @@ async fn a_removed_hooks_deliveries_need_attention_and_resume_when_it_is_back() 
     system.wait_for_job("reason_code = 'hook_missing' and run_at is null").await;
     assert_mentions(
         &system.cli(&["status", "--check"]).await.expect_code(3).stdout,
-        &["1 delivery held (hook_missing)"],
+        &["1 delivery is held (hook_missing: app)"],
     );
 
     receiver.answer(Answer::status(200));

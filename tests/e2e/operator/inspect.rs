@@ -109,7 +109,10 @@ async fn status_groups_what_needs_attention_by_reason() {
     assert_eq!(each(&status["attention"], "what"), ["order", "order", "delivery"]);
     assert_eq!(each(&status["attention"], "reason_code")[..2], ["unknown_price", "no_user"]);
     assert_eq!(status["attention"][0]["count"], 2);
-    assert_mentions(&system.cli(&["status"]).await.stdout, &["2 orders held (unknown_price)", "--user USER_ID"]);
+    assert_mentions(
+        &system.cli(&["status"]).await.stdout,
+        &["2 orders are held (unknown_price: price_new)", "--user USER_ID"],
+    );
     assert_eq!(each(&json(&system, 0, &["jobs", "--failing"]).await["items"], "lane"), ["effect:app"]);
 
     system.stripe.inject(Fault::Status(401));
@@ -122,11 +125,11 @@ async fn status_groups_what_needs_attention_by_reason() {
 async fn lists_page_by_key_without_gaps_or_repeats() {
     let system = System::builder().idle().start().await;
     let same_moment = "insert into oncepaid.order_records (id, status, reason_code)
-                       select 'cs_' || n, case when n % 2 = 0 then 'held' else 'expired' end, 'r' || n % 4
+                       select 'cs_' || n, case when n % 2 = 0 then 'held' else 'expired' end, case n % 4 when 1 then 'no_user' end
                        from generate_series(1, 4100) n";
     system.db.execute(same_moment).await;
     for (filter, expected) in
-        [(&[][..], 4100), (&["--attention"], 2050), (&["--reason", "r1"], 1025), (&["--until", "1h"], 0)]
+        [(&[][..], 4100), (&["--attention"], 2050), (&["--reason", "no_user"], 1025), (&["--until", "1h"], 0)]
     {
         let listed = system.cli(&[&["orders", "--ids"], filter].concat()).await.success().stdout;
         let distinct: std::collections::HashSet<_> = listed.lines().collect();

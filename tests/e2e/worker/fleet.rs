@@ -73,7 +73,8 @@ async fn in_a_rolling_deploy_only_the_newest_config_plans() {
     system.stripe.deliver_with(&system.endpoint(), &system.stripe.take_events(), Delivery::unruly(1)).await;
     system.until_idle().await;
     assert_eq!((system.balance("ann").await, app.accepted().len()), (30 * 101, 60));
-    assert_eq!(system.cli(&["status"]).await.stdout.matches("waits, since a newer worker").count(), 2);
+    let warnings = system.cli(&["status", "--json"]).await.json()["warnings"].to_string();
+    assert_eq!(warnings.matches("waits, since a newer worker").count(), 2);
 }
 
 #[tokio::test]

@@ -75,8 +75,8 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
             }
         }
         text.section("Next:")
-            .line("  1. In .env, set DATABASE_URL, STRIPE_SECRET_KEY and STRIPE_WEBHOOK_SECRET. Keep it out of Git.")
-            .line("  2. In oncepaid.toml, list what you sell.")
+            .line("  1. In oncepaid.toml, list what you sell. `oncepaid dev` tries it with no Stripe account.")
+            .line("  2. In .env, set DATABASE_URL, STRIPE_SECRET_KEY and STRIPE_WEBHOOK_SECRET. Keep it out of Git.")
             .line("  3. Start `oncepaid serve`, then run `oncepaid doctor`.");
     })?;
     Ok(Verdict::Success)

@@ -9,6 +9,7 @@ mod check;
 mod completions;
 mod console;
 mod deactivate;
+mod dev;
 mod dismiss;
 mod doctor;
 mod erase;
@@ -26,6 +27,7 @@ mod redeliver;
 mod replay;
 mod serve;
 mod show;
+mod simulate;
 mod status;
 mod subscriptions;
 
@@ -41,6 +43,10 @@ pub enum Command {
     Init(init::Args),
     /// Migrate, take Stripe's webhooks and fulfil them, all in this process
     Serve(serve::Args),
+    /// Try your config and your app against a simulated Stripe, with no account
+    Dev(dev::Args),
+    /// Buy, subscribe, refund and so on at the Stripe that `dev` simulates
+    Simulate(simulate::Args),
     /// Create or update the `oncepaid` schema in Postgres
     Migrate(migrate::Args),
     /// End every grant from a test payment, so that this database can serve live ones
@@ -102,6 +108,8 @@ impl Command {
         match self {
             Self::Init(args) => init::run(args, output).await,
             Self::Serve(args) => tokio::task::spawn_blocking(|| serve::run(args)).await?,
+            Self::Dev(args) => dev::run(args, output).await,
+            Self::Simulate(args) => simulate::run(args, output).await,
             Self::Migrate(args) => migrate::run(args, output).await,
             Self::GoLive(args) => go_live::run(args, output).await,
             Self::Reconcile(args) => reconcile::run(args, output).await,

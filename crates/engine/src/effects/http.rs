@@ -136,7 +136,7 @@ impl Endpoint {
             300..400 => "Redirects are not followed: make the hook's url the final address",
             400 | 401 | 403 => "Check that it has the same secret, verifies the raw body, and needs no login",
             404 | 405 => "Check the hook's url",
-            _ => "`oncepaid show` has the start of its answer",
+            _ => "`oncepaid show` finds the start of its answer",
         };
         let reason = Code::HookFailed.as_in(format_args!("The receiver answered {status}. {remedy}"));
         let outcome = match (status.as_u16(), asked_wait) {

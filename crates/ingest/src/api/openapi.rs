@@ -1,7 +1,9 @@
 //! The OpenAPI document, generated from the handlers and their types.
 
 use actix_web::web;
+use oncepaid_core::notice::{ATTENTION_CHANGED, AttentionData, OrderNotice, SUBSCRIPTION_CHANGED, USER_CHANGED};
 use serde_json::{Map, Value, json};
+use strum::VariantNames;
 use utoipa::OpenApi;
 
 use super::{checkout, credits, licenses, users};
@@ -24,7 +26,7 @@ use crate::problem::{self, Problem};
         licenses::deactivate_license,
         licenses::license_signing_keys,
     ),
-    components(schemas(Problem))
+    components(schemas(Problem, AttentionData))
 )]
 struct Document;
 
@@ -35,6 +37,7 @@ pub async fn document() -> web::Json<Value> {
         fields(operation).remove("tags");
         add_problems(operation);
     }
+    document["components"]["schemas"]["Notice"] = notice();
     // An answer has every field, even one that is null, except that an invalid key has no token or terms.
     for (_, schema) in fields(&mut document["components"]["schemas"])
         .iter_mut()
@@ -45,6 +48,25 @@ pub async fn document() -> web::Json<Value> {
         }
     }
     web::Json(document)
+}
+
+/// What a hook is sent, unless it is one of Stripe's own events.
+fn notice() -> Value {
+    let kinds = [
+        (OrderNotice::VARIANTS, "OrderData"),
+        (&[USER_CHANGED], "UserData"),
+        (&[SUBSCRIPTION_CHANGED], "SubscriptionData"),
+        (&[ATTENTION_CHANGED], "AttentionData"),
+    ];
+    let kinds = kinds.map(|(types, data)| {
+        json!({ "type": "object", "required": ["id", "type", "timestamp", "data"], "properties": {
+            "id": { "type": "string", "description": "The same on every attempt." },
+            "type": { "type": "string", "enum": types },
+            "timestamp": { "type": "string", "format": "date-time" },
+            "data": { "$ref": format!("#/components/schemas/{data}") },
+        }})
+    });
+    json!({ "oneOf": kinds })
 }
 
 fn fields(object: &mut Value) -> &mut Map<String, Value> {

@@ -126,7 +126,7 @@ impl Sim {
 }
 
 impl World {
-    fn open_session(&mut self, tenant: Tenant, spec: Checkout, at: i64) -> Index {
+    pub(crate) fn open_session(&mut self, tenant: Tenant, spec: Checkout, at: i64) -> Index {
         self.stock(&spec.items, spec.mode == Mode::Subscription);
         let head = Head { index: self.sessions.len(), tenant, created: spec.created.unwrap_or(at) };
         let customer = spec.customer.as_deref().map(|id| self.customer(tenant, Some(id), spec.email.as_deref()));

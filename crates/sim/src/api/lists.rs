@@ -61,10 +61,14 @@ impl Listing<'_> {
     }
 
     pub fn customers(&self) -> Answer {
-        self.params.allow(&[PAGING])?;
+        self.params.allow(&[PAGING, &["email"]])?;
+        let email = self.params.get("email");
         let after = self.params.get("starting_after").and_then(|id| self.world.find_customer(self.tenant, id));
         let older = self.world.customers[..after.unwrap_or(self.world.customers.len())].iter().rev();
-        self.page(older.filter(|it| it.head.tenant == self.tenant), |it| render::payments::customer(self.world, it))
+        self.page(
+            older.filter(|it| it.head.tenant == self.tenant && (email.is_none() || it.email.as_deref() == email)),
+            |it| render::payments::customer(self.world, it),
+        )
     }
 
     /// Pages through a short list that has an order of its own, such as an invoice's lines.

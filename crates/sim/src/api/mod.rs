@@ -2,6 +2,7 @@
 
 mod expand;
 mod lists;
+mod sessions;
 mod writes;
 
 use std::time::Instant;
@@ -13,6 +14,7 @@ pub(crate) use writes::{StoredAnswer, post};
 use crate::KEY_SECRET;
 use crate::records::{Head, Kind};
 use crate::render::{self, billing, checkout};
+use crate::spec::Metadata;
 use crate::world::{Tenant, World};
 
 /// One entry of the request log.
@@ -111,6 +113,10 @@ impl Params {
         self.0.iter().filter_map(move |(key, value)| {
             Some((key.strip_prefix(name)?.strip_prefix('[')?.strip_suffix(']')?, value.as_str()))
         })
+    }
+
+    fn metadata(&self, name: &str) -> Metadata {
+        self.nested(name).map(|(key, value)| (key.into(), value.into())).collect()
     }
 
     pub fn values<'a>(&'a self, name: &'a str) -> impl Iterator<Item = &'a str> {

@@ -1,11 +1,12 @@
-//! Refunds and customer credit, and the idempotency layer in front of them.
+//! Refunds, customer credit, new sessions and new customers, and the idempotency layer in front of them.
 
 use serde_json::json;
 
+use super::sessions::NewSession;
 use super::{Answer, ApiError, Params, owned, segments};
 use crate::faults::Fault;
 use crate::records::{BalanceTransaction, Head, Index, Kind};
-use crate::spec::Metadata;
+use crate::render::payments;
 use crate::world::{Scope, Tenant, World};
 
 const KEY_LIFETIME_SECONDS: i64 = 24 * 60 * 60;
@@ -21,6 +22,8 @@ pub(crate) struct StoredAnswer {
 enum Write {
     Refund { payment: Index, amount: Option<i64> },
     Credit { customer: Index, amount: i64, currency: String },
+    Session(Tenant, Box<NewSession>),
+    Customer(Tenant),
 }
 
 /// Gives the answer, and whether it is a replay.
@@ -81,14 +84,25 @@ fn validate(world: &World, tenant: Tenant, path: &str, params: &Params) -> Resul
             let customer = world.find_customer(tenant, id).ok_or_else(|| ApiError::missing(404, id))?;
             Ok(Write::Credit { customer, amount: amount.unwrap_or(0), currency: params.require("currency")?.into() })
         }
+        ["sessions"] => Ok(Write::Session(tenant, Box::new(NewSession::read(world, tenant, params)?))),
+        ["customers"] => Ok(Write::Customer(tenant)),
         _ => Err(ApiError::no_route(path)),
     }
 }
 
 fn execute(world: &mut World, write: Write, params: &Params) -> Answer {
-    let metadata: Metadata = params.nested("metadata").map(|(key, value)| (key.into(), value.into())).collect();
+    let metadata = params.metadata("metadata");
     let (now, text) = (world.now(), |name| params.get(name).map(String::from));
     match write {
+        Write::Session(tenant, session) => {
+            let index = session.open(world, tenant);
+            Ok(world.render(Kind::Session, index))
+        }
+        Write::Customer(tenant) => {
+            let index = world.customer(tenant, None, params.get("email"));
+            world.customers[index].metadata = metadata;
+            Ok(payments::customer(world, &world.customers[index]))
+        }
         Write::Refund { payment, amount } => {
             let left = world.payments[payment].refundable();
             if left == 0 {

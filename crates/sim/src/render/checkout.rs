@@ -12,6 +12,7 @@ const LIFETIME_SECONDS: i64 = 24 * 60 * 60;
 pub(crate) fn session(world: &World, session: &Session) -> Value {
     let spec = &session.spec;
     let id = world.id(Kind::Session, session.head.index);
+    let page = world.checkout_url.as_deref().unwrap_or("https://checkout.example.com/pay");
     let priced = spec.mode != Mode::Setup;
     let subtotal = spec.items.iter().map(|item| subtotal(world, session, item)).fold(0, i64::saturating_add);
     let total = after_discount(session, subtotal);
@@ -27,7 +28,7 @@ pub(crate) fn session(world: &World, session: &Session) -> Value {
         "amount_subtotal": priced.then_some(subtotal),
         "amount_total": priced.then_some(total),
         "automatic_tax": {"enabled": false, "liability": null, "status": null},
-        "cancel_url": "https://shop.example.com/cart",
+        "cancel_url": spec.cancel_url.as_deref().unwrap_or("https://shop.example.com/cart"),
         "client_reference_id": spec.client_reference_id,
         "collected_information": null,
         "created": session.head.created,
@@ -56,10 +57,10 @@ pub(crate) fn session(world: &World, session: &Session) -> Value {
         "setup_intent": (!priced).then(|| format!("seti_{}", world.token(session.head.index))),
         "status": session.status,
         "subscription": world.link(Kind::Subscription, session.subscription),
-        "success_url": "https://shop.example.com/thanks?session={CHECKOUT_SESSION_ID}",
+        "success_url": spec.success_url.as_deref().unwrap_or("https://shop.example.com/thanks?session={CHECKOUT_SESSION_ID}"),
         "total_details": {"amount_discount": subtotal - total, "amount_shipping": 0, "amount_tax": 0},
         "ui_mode": "hosted_page",
-        "url": (session.status == "open").then(|| format!("https://checkout.example.com/pay/{id}")),
+        "url": (session.status == "open").then(|| format!("{page}/{id}")),
     })
 }
 

@@ -27,7 +27,7 @@ fn false_claims(claims: &[String]) -> Vec<String> {
     let project = serde_json::json!({"extends": node.join("tsconfig.json"), "files": ["claims.mts"]});
     std::fs::write(folder.path().join("tsconfig.json"), project.to_string()).unwrap();
 
-    let tsc = Command::new(node.join("node_modules/.bin/tsc")).current_dir(&folder).output();
+    let tsc = Command::new(crate_file("../../node_modules/.bin/tsc")).current_dir(&folder).output();
     let tsc = tsc.expect("the TypeScript compiler, which `cargo xtask test` installs");
     let report = String::from_utf8(tsc.stdout).unwrap();
     let explain = |error: &str| {

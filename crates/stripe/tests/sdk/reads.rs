@@ -17,6 +17,7 @@ fn counterpart(wire_type: &str) -> &'static str {
         "DisputedCard" => "Stripe.Dispute.PaymentMethodDetails.Card",
         "DisputedMethod" => "Stripe.Dispute.PaymentMethodDetails",
         "Glance" => "Stripe.Checkout.Session | Stripe.Invoice | Stripe.Subscription | Stripe.PaymentIntent",
+        "Hints" => "Stripe.Checkout.Session | Stripe.Invoice",
         "Identified" => "Stripe.Checkout.Session | Stripe.Subscription | Stripe.Event",
         "Invoice" => "Stripe.Invoice",
         "InvoiceLine" => "Stripe.InvoiceLineItem",

@@ -2,9 +2,12 @@
 
 mod tour;
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, path::PathBuf, sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, ensure};
+use futures_util::future::OptionFuture;
+use oncepaid_core::Config;
+use oncepaid_dev::{Counter, Shop};
 use oncepaid_devkit::{API_TOKEN, Binaries, Builder, RabbitMq, System, WEBHOOK_SECRET};
 
 use crate::{cargo, servers};
@@ -57,8 +60,11 @@ pub async fn run(options: Options) -> Result<()> {
         service.ready().await?;
     }
 
+    let mut shop = None;
     if stripe_key.is_none() {
-        tour::show(&mut system).await?;
+        let opened =
+            Shop::open(system.stripe.clone(), Config::parse(tour::CONFIG)?, &system.db.url, system.endpoint())?;
+        tour::show(&mut system, shop.insert(Arc::new(opened))).await?;
     }
     if options.once {
         return Ok(());
@@ -69,11 +75,19 @@ pub async fn run(options: Options) -> Result<()> {
     println!("App API   {}/v1 (bearer token {API_TOKEN})", system.ingests[0].url);
     println!("Database  {}", system.db.url);
     println!("Logs      {}", system.dir().display());
-    if stripe_key.is_some() {
+    let (counter, mut serving) = (Counter::bind()?, None);
+    if let Some(shop) = shop {
+        println!("\nIn another terminal, make more payments:");
+        println!("  cargo run --bin oncepaid -- simulate buy u_5 pack --repeat --simulator {}", counter.url);
+        serving = Some(counter.open(shop)?);
+    } else {
         explain_stripe_listen(&system);
     }
     println!("\nPress Ctrl-C to stop everything and remove its data.");
-    watch(&mut system).await
+    tokio::select! {
+        ended = watch(&mut system) => ended,
+        Some(ended) = OptionFuture::from(serving) => Ok(ended?),
+    }
 }
 
 /// Passes on the user's environment, where their hooks' secrets are too, and their config if they have one.

@@ -2,35 +2,39 @@
 
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
+use oncepaid_dev::{Act, Choice, Purchase, Report, Request, Shop, Target};
 use oncepaid_devkit::System;
-use oncepaid_sim::{Checkout, Delivery, Item, Price, Proration};
+use oncepaid_sim::Checkout;
 use serde_json::json;
 
 pub const CONFIG: &str = "
-    [[product]]
-    price = 'price_pack'
-    credits = 100
+[[product]]
+name = 'basic'
+price = 'price_basic'
+credits = 100
+entitlements = ['basic']
 
-    [[product]]
-    price = 'price_basic'
-    credits = 100
-    entitlements = ['basic']
+[[product]]
+name = 'pack'
+price = 'price_pack'
+credits = 100
 
-    [[product]]
-    price = 'price_pro'
-    credits = 300
-    entitlements = ['pro']";
+[[product]]
+name = 'pro'
+price = 'price_pro'
+credits = 300
+entitlements = ['pro']";
 
-pub async fn show(system: &mut System) -> Result<()> {
+pub async fn show(system: &mut System, shop: &Shop) -> Result<()> {
     println!("\nStripe is simulated. The shop sells a pack of 100 credits, and two monthly plans:");
     println!("Basic at $10 for 100 credits, and Pro at $30 for 300.");
     let mut owed = vec![
-        ("u_1", 100, repeated_delivery(system).await),
+        ("u_1", 100, repeated_delivery(shop).await?),
         ("u_2", 100, delayed_payment(system).await),
         ("u_3", 100, killed_worker(system).await),
     ];
-    let [first, upgrade, renewal] = upgrade_and_renewal(system).await;
+    let [first, upgrade, renewal] = upgrade_and_renewal(shop).await?;
     owed.extend([("u_4", 100, first), ("u_4", 100, upgrade), ("u_4", 300, renewal)]);
 
     println!("\nThe ledger, from oncepaid.credit_entries:");
@@ -47,14 +51,29 @@ pub async fn show(system: &mut System) -> Result<()> {
     Ok(())
 }
 
-async fn repeated_delivery(system: &System) -> String {
+fn choice(user: &str, product: &str) -> Choice {
+    Choice { user: user.into(), product: product.into(), quantity: 1, interval: None }
+}
+
+fn purchase(user: &str, product: &str) -> Purchase {
+    Purchase { choice: choice(user, product), metadata: Vec::new() }
+}
+
+/// Gives the order.
+async fn perform(shop: &Shop, request: Request) -> Result<String> {
+    let Report { id, status, deliveries, user, .. } = shop.perform(request).await?;
+    let access = String::from_iter(user.entitlements.iter().map(|name| format!(" and {name}")));
+    let status = status.context("it made no order")?;
+    println!(
+        "   Webhooks answered: {deliveries}. The order is {status}, and {} has {} credits{access}.",
+        user.id, user.credits
+    );
+    Ok(id)
+}
+
+async fn repeated_delivery(shop: &Shop) -> Result<String> {
     println!("\n1. Stripe delivers one purchase five times at once.");
-    let sale = system.stripe.checkout(Checkout::of("price_pack").user("u_1"));
-    let five_at_once = Delivery { copies: 5, concurrency: 5, ..Delivery::default() };
-    let report = system.stripe.deliver_with(&system.endpoint(), &sale.events, five_at_once).await;
-    println!("   Ingest answered 200 to {} deliveries.", report.acknowledged.len());
-    tell_when(system, &sale.id, "fulfilled", "u_1").await;
-    sale.id
+    perform(shop, Request { repeat: 5, ..Act::Buy(purchase("u_1", "pack")).into() }).await
 }
 
 async fn delayed_payment(system: &System) -> String {
@@ -85,31 +104,16 @@ async fn killed_worker(system: &mut System) -> String {
     sale.id
 }
 
-async fn upgrade_and_renewal(system: &System) -> [String; 3] {
-    let stripe = &system.stripe;
-    stripe.price(Price::monthly("price_basic", 1000));
-    stripe.price(Price::monthly("price_pro", 3000));
-    let tell = async |order: &str| {
-        tell_when(system, order, "fulfilled", "u_4").await;
-        system.until_idle().await;
-        println!("   Their access: {}.", system.entitlements("u_4").await.join(", "));
-    };
-
+async fn upgrade_and_renewal(shop: &Shop) -> Result<[String; 3]> {
     println!("\n4. A buyer subscribes to Basic.");
-    let sale = system.buy(Checkout::subscription("price_basic").user("u_4")).await;
-    tell(&sale.id).await;
+    let first = perform(shop, Act::Subscribe { purchase: purchase("u_4", "basic"), trial: false }.into()).await?;
 
     println!("\n5. Halfway through the month they upgrade to Pro, and pay $10 for the difference.");
-    stripe.pass_time(sale.subscription_id(), 0.5);
-    let upgrade = stripe.change_items(sale.subscription_id(), &[Item::new("price_pro", 1)], Proration::Now);
-    system.deliver(&upgrade.events).await;
-    tell(&upgrade.id).await;
+    let upgrade = perform(shop, Act::Change { choice: choice("u_4", "pro"), after: 50 }.into()).await?;
 
     println!("\n6. The subscription renews, and its events arrive shuffled and repeated.");
-    let renewal = stripe.renew(sale.subscription_id());
-    stripe.deliver_with(&system.endpoint(), &renewal.events, Delivery::unruly(1)).await;
-    tell(&renewal.id).await;
-    [sale.id, upgrade.id, renewal.id]
+    let act = Act::Renew(Target { user: "u_4".into(), product: None });
+    Ok([first, upgrade, perform(shop, Request { act, repeat: 3, shuffle: true }).await?])
 }
 
 async fn tell_when(system: &System, order: &str, status: &str, user: &str) {

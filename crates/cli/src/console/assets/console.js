@@ -44,7 +44,8 @@ function tellStaleness() {
   const seconds = Math.round((Date.now() - updatedAt) / 1000);
   const age = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
   const isPaused = isInUse(main) && !isUnreachable;
-  notice.hidden = !main.dataset.refresh || !(isUnreachable || seconds > Number(main.dataset.refresh) + (isPaused ? 0 : 5));
+  notice.hidden =
+    !main.dataset.refresh || !(isUnreachable || seconds > Number(main.dataset.refresh) + (isPaused ? 0 : 5));
   notice.className = isPaused ? "pill warn" : "pill bad";
   notice.textContent = `${isPaused ? "Paused" : "Not updating"}: ${age} old`;
 }

@@ -25,7 +25,8 @@ pub struct Process {
     child: Child,
     watchdog: Child,
     fatal: Signal,
-    log: PathBuf,
+    /// None if it writes to our own output.
+    log: Option<PathBuf>,
 }
 
 impl Process {
@@ -36,7 +37,16 @@ impl Process {
 
     pub(crate) fn spawn_ended_by(fatal: Signal, command: &mut Command, log: &Path) -> Result<Self> {
         let output = File::options().create(true).append(true).open(log)?;
-        command.process_group(0).stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output);
+        Self::start(fatal, command.stdout(output.try_clone()?).stderr(output), Some(log.to_owned()))
+    }
+
+    /// Starts `command` with the output that it has been given, or else with ours.
+    pub fn spawn_aloud(command: &mut Command) -> Result<Self> {
+        Self::start(Signal::SIGKILL, command, None)
+    }
+
+    fn start(fatal: Signal, command: &mut Command, log: Option<PathBuf>) -> Result<Self> {
+        command.process_group(0).stdin(Stdio::null());
         let child = command.spawn().with_context(|| format!("cannot start {}", command.get_program().display()))?;
         // `read` returns when the pipe closes, which happens even if this process is killed outright.
         let watchdog = Command::new("/bin/sh")
@@ -46,7 +56,7 @@ impl Process {
             .stdout(Stdio::null())
             .stderr(Stdio::null())
             .spawn()?;
-        Ok(Self { child, watchdog, fatal, log: log.to_owned() })
+        Ok(Self { child, watchdog, fatal, log })
     }
 
     pub fn id(&self) -> u32 {
@@ -94,7 +104,7 @@ impl Process {
     }
 
     pub async fn exited(&mut self) -> ExitStatus {
-        until(&format!("the process that writes {} exits", self.log.display()), async || !self.is_running()).await;
+        until(&format!("process {} exits", self.id()), async || !self.is_running()).await;
         self.exit_status().expect("it has exited")
     }
 
@@ -111,7 +121,7 @@ impl Process {
 
     /// All that it has written to standard output and standard error.
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.log).expect("the log file")).into_owned()
+        self.log.as_ref().map_or_default(|log| String::from_utf8_lossy_owned(fs::read(log).expect("the log file")))
     }
 
     pub fn log_tail(&self) -> String {

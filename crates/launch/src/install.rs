@@ -153,12 +153,12 @@ fn run(command: &mut Command) -> Result<()> {
 }
 
 /// Erlang's port mapper, preferably the one installed beside RabbitMQ.
-pub(crate) fn locate_epmd(rabbitmq: &Path) -> Result<PathBuf> {
+pub fn locate_epmd(rabbitmq: &Path) -> Result<PathBuf> {
     let folders = [rabbitmq.to_owned()].into_iter().chain(path()).chain(homebrew_folders("erlang"));
     Ok(folder_with("epmd", folders).context("Erlang's epmd was not found: put it on PATH")?.join("epmd"))
 }
 
-pub(crate) fn path() -> impl Iterator<Item = PathBuf> {
+pub fn path() -> impl Iterator<Item = PathBuf> {
     env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect::<Vec<_>>().into_iter()
 }
 
