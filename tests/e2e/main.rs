@@ -31,6 +31,8 @@ mod outages;
 mod pruning;
 mod reconcile;
 mod traces;
+mod trying;
+mod typescript;
 mod upgrade;
 mod worker;
 mod writing;

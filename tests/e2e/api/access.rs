@@ -70,6 +70,8 @@ async fn stuck_licence_checks_and_app_calls_hold_up_nothing_above_them() {
 async fn the_openapi_document_describes_the_routes_as_they_answer() {
     let system = System::builder().workers(0).start().await;
     let (_, document) = system.get("/v1/openapi.json").await;
+    // The TypeScript client's types are made from this copy.
+    expect_test::expect_file!["../../../client/openapi.json"].assert_eq(&format!("{document:#}\n"));
     let paths = document["paths"].as_object().unwrap();
     assert_eq!(paths.len(), 11);
     for (path, operations) in paths {

@@ -9,9 +9,8 @@ use oncepaid_sim::Checkout;
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{RECIPE, call, call_at, checkout, key_of, reason, shop};
+use super::{call, call_at, checkout, key_of, reason, shop};
 use crate::console::browser::Browser;
-use crate::effects::blocks;
 
 #[tokio::test]
 async fn the_limit_holds_when_devices_race_at_two_ingests() {
@@ -52,7 +51,7 @@ async fn what_happens_to_the_payment_happens_on_every_device() {
 }
 
 #[tokio::test]
-async fn the_manuals_check_takes_a_token_for_its_own_device_only() {
+async fn the_clients_check_takes_a_token_for_its_own_device_only() {
     let mut system = shop().env("ONCEPAID_LICENSE_TOKEN_LIFE", "7d").start().await;
     let sale = system.buy(checkout()).await;
     let key = key_of(&system, &sale.id).await;
@@ -62,11 +61,13 @@ async fn the_manuals_check_takes_a_token_for_its_own_device_only() {
 
     let check = async |token: &str, device: &str| {
         let script = format!(
-            "const JWKS = {jwks};\n{}\nconsole.log(JSON.stringify(await check({token:?}, {device:?})))",
-            blocks(RECIPE, "js")[0]
+            "import {{ checkLicense }} from 'oncepaid/license';
+             import {{ decodeJwt }} from 'jose';
+             const {{ valid }} = await checkLicense({token:?}, {{ jwks: {jwks}, device: {device:?} }});
+             console.log(JSON.stringify(valid ? decodeJwt({token:?}) : null))"
         );
         let mut node = Command::new("node");
-        node.arg("--input-type=module").current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("node"));
+        node.arg("--input-type=module").current_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../client"));
         Output::of(node, &script).await.success().json()
     };
     let token = token.as_str().unwrap();
@@ -131,7 +132,7 @@ async fn an_operator_sees_and_frees_devices_and_erasing_drops_their_labels() {
     browser.go(&link).await;
     browser.go(&format!("{}/search?q={key}", reqwest::Url::parse(&link).unwrap().origin().ascii_serialization())).await;
     browser.wait_for_text("main", "<b>Ann's</b>").await;
-    browser.click("a[href^='/deactivate']").await;
+    browser.click("a[href^='./deactivate']").await;
     browser.click("#confirm").await;
     browser.wait_for_text("main", "On 1 of 3 devices").await;
 
