@@ -43,7 +43,8 @@ const LONGEST_PAUSE_MS = 10_000;
 export function route(parts: TemplateStringsArray, ...values: string[]): string {
   const segments = values.map((value) => {
     // A URL drops "." and "..", however they are encoded, and the call would reach another route.
-    if (typeof value !== "string" || /^\.{0,2}$/.test(value)) throw new TypeError(`${JSON.stringify(value)} is no ID`);
+    if (typeof value !== "string" || /^\.{0,2}$/.test(value))
+      throw new TypeError(`an ID or key must be a string other than "", "." and "..", not ${JSON.stringify(value)}`);
     return encodeURIComponent(value);
   });
   return String.raw(parts, ...segments);

@@ -3,6 +3,7 @@
 use oncepaid_core::Config;
 use oncepaid_core::config::{Every, Product};
 use oncepaid_sim::{Item, Price, Sim};
+use serde_json::Value;
 
 use crate::{Interval, Refused};
 
@@ -12,16 +13,17 @@ const MONTHS_PAID_A_YEAR: i64 = 10;
 
 pub struct Offer<'a> {
     pub product: &'a Product,
-    pub price_id: String,
     place: usize,
 }
 
 pub fn offers(config: &Config) -> impl DoubleEndedIterator<Item = Offer<'_>> {
-    config.products.iter().enumerate().map(|(place, product)| Offer {
-        price_id: product.price.clone().unwrap_or_else(|| format!("price_simulated{place}")),
-        product,
-        place,
-    })
+    config.products.iter().enumerate().map(|(place, product)| Offer { product, place })
+}
+
+/// None is a one-time price.
+fn interval_of(price: &Value) -> Option<Interval> {
+    let interval = price["recurring"]["interval"].as_str()?;
+    Some(if interval == "year" { Interval::Year } else { Interval::Month })
 }
 
 pub fn named<'a>(config: &'a Config, name: &str) -> Result<Offer<'a>, Refused> {
@@ -44,9 +46,23 @@ impl Offer<'_> {
             .then_some(Interval::Month)
     }
 
+    /// A product that names no single price has one for each way of billing.
+    pub fn price_id(&self, interval: Option<Interval>) -> String {
+        let billing = match interval.filter(|_| self.product.lookup_key.is_none()) {
+            None => "",
+            Some(Interval::Month) => "monthly",
+            Some(Interval::Year) => "yearly",
+        };
+        self.product.price.clone().unwrap_or_else(|| format!("price_simulated{}{billing}", self.place))
+    }
+
+    pub fn price_ids(&self) -> [String; 3] {
+        [None, Some(Interval::Month), Some(Interval::Year)].map(|interval| self.price_id(interval))
+    }
+
     /// None makes it a one-time price.
     pub fn stock(&self, stripe: &Sim, interval: Option<Interval>) {
-        let (id, cents) = (&self.price_id, STEP_CENTS * (self.place as i64 + 1));
+        let (id, cents) = (&self.price_id(interval), STEP_CENTS * (self.place as i64 + 1));
         let mut price = match interval {
             None => Price::one_time(id, cents),
             Some(Interval::Month) => Price::monthly(id, cents),
@@ -60,16 +76,17 @@ impl Offer<'_> {
         stripe.price(own.fold(price, |price, (key, value)| price.metadata(key, value)));
     }
 
-    /// How the subscriptions that have it are billed, if any has.
-    pub fn interval_in_use(&self, stripe: &Sim) -> Option<Interval> {
-        let subscriptions = stripe.list("/v1/subscriptions?status=all");
-        let mut items = subscriptions.iter().flat_map(|it| it["items"]["data"].as_array()).flatten();
-        let item = items.find(|item| item["price"]["id"] == *self.price_id)?;
-        Some(if item["price"]["recurring"]["interval"] == "year" { Interval::Year } else { Interval::Month })
+    /// How its one price bills, if it has only one and that has been invoiced for a subscription.
+    pub fn fixed_interval(&self, stripe: &Sim) -> Option<Interval> {
+        let [id, other, _] = self.price_ids();
+        let invoices = stripe.list("/v1/invoices");
+        let mut lines = invoices.iter().flat_map(|it| it["lines"]["data"].as_array()).flatten();
+        let is_fixed = id == other && lines.any(|line| line["pricing"]["price_details"]["price"] == *id);
+        is_fixed.then(|| interval_of(&stripe.get(&format!("/v1/prices/{id}"))))?
     }
 
-    pub fn item(&self, quantity: u16) -> Item {
-        let item = Item::new(&self.price_id, i64::from(quantity));
+    pub fn item(&self, interval: Option<Interval>, quantity: i64) -> Item {
+        let item = Item::new(&self.price_id(interval), quantity);
         self.product.metadata.iter().fold(item, |item, (key, value)| item.metadata(key, value))
     }
 }

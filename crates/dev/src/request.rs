@@ -39,7 +39,7 @@ pub enum Act {
     Change {
         #[command(flatten)]
         choice: Choice,
-        /// How much of the period passes first, in percent
+        /// How much of a whole period passes first, in percent
         #[arg(long, value_name = "PERCENT", default_value_t = 0, value_parser = clap::value_parser!(u8).range(0..100))]
         after: u8,
     },
@@ -85,8 +85,9 @@ pub struct Choice {
     pub user: String,
     /// The product's name in the catalog
     pub product: String,
-    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u16).range(1..=10_000))]
-    pub quantity: u16,
+    /// [default: 1, or what the subscription has]
+    #[arg(long, value_parser = clap::value_parser!(u16).range(1..=10_000))]
+    pub quantity: Option<u16>,
     /// How often a subscription to it is billed [default: by its name and its `every`]
     #[arg(long)]
     pub interval: Option<Interval>,

@@ -58,6 +58,10 @@ async fn a_subscription_changes_plan_is_declined_recovers_and_ends() {
         ("subscribe bob pro --trial", json!([0, ["pro"]])),
         ("renew bob", json!([300, ["pro"]])),
         ("cancel bob", json!([300, []])),
+        ("subscribe cy basic --quantity 2", json!([200, ["basic"]])),
+        ("change cy pro", json!([600, ["pro"]])),
+        ("subscribe di pro --interval year", json!([300, ["pro"]])),
+        ("refund di pro", json!([0, ["pro"]])),
     ] {
         assert_eq!(has(&folder.simulate(words).await), expected, "{words}");
     }
@@ -80,7 +84,7 @@ async fn what_makes_no_sense_is_refused_with_its_cause() {
     folder.simulate("subscribe ann basic").await;
     for (words, cause) in [
         ("buy ann gold", "It has: basic, pro"),
-        ("buy bob basic", "monthly subscription"),
+        ("buy bob basic", "sold as a monthly subscription"),
         ("renew bob", "bob has no running subscription"),
         ("refund ann pro", "no payment that stands for pro"),
         ("buy ann pro --quantity 0", "--quantity"),

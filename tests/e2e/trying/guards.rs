@@ -57,6 +57,8 @@ async fn no_service_starts_on_simulated_grants_and_a_stop_clears_them() {
     for left in ["orders", "ledger", "installation", "credit_balances where balance <> 0"] {
         assert_eq!(folder.db.count(&format!("oncepaid.{left}")).await, 0, "{left}");
     }
+    folder.run("migrate").await.success();
+    assert_eq!(folder.db.count("oncepaid.installation where cutover > now() - interval '1 hour'").await, 1);
 }
 
 #[tokio::test]
@@ -71,4 +73,14 @@ async fn hooks_and_email_stay_on_this_machine() {
     let origin = receiver.url().trim_end_matches("/hook");
     folder.run(&format!("dev --hooks-to {origin} -- oncepaid simulate buy ann pack --repeat")).await.success();
     assert_eq!(Vec::from_iter(receiver.calls().iter().map(|call| &*call.path)), ["/in?from=oncepaid"]);
+}
+
+#[tokio::test]
+async fn a_second_simulation_leaves_the_first_alone_and_fails_if_it_is_cut_short() {
+    let folder = Folder::with(PACK).await;
+    let _first = folder.start(&[]).await;
+    folder.simulate("buy ann pack").await;
+    let (mut second, _) = folder.start(&["--private", "--", "sleep", "600"]).await;
+    assert_eq!(second.terminate().await.code(), Some(1));
+    assert_eq!(folder.simulate("buy ann pack").await["user"]["credits"], 200);
 }

@@ -42,7 +42,10 @@ fn describe(text: &mut Text, Report { id, status, reason, events, deliveries, us
         text.line(format_args!("{id} is {status}. {}", shown(reason)).to_string().trim_end());
     }
     let subscriptions = user.subscriptions.iter().map(|it| {
-        let plan = Vec::from_iter(it.items.iter().map(|item| shown(&item.product.as_ref().or(item.price_id.as_ref()))));
+        let plan =
+            Vec::from_iter(it.items.iter().map(|item| {
+                format!("{} x {}", item.quantity, shown(&item.product.as_ref().or(item.price_id.as_ref())))
+            }));
         let access = if it.has_access { "with access" } else { "without access" };
         let end = it.cancel_at.filter(|_| it.has_access).map_or_default(|at| format!(", until {}", stamp(at)));
         ("Subscription", format!("{}: {}, {access}{end}", plan.join(", "), shown(&it.status)))

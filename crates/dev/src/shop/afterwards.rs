@@ -23,15 +23,17 @@ fn none_of(what: &str, user: &str, product: Option<&str>) -> Refused {
 }
 
 impl Shop {
-    fn price_of(&self, product: Option<&str>) -> Result<Option<String>, Refused> {
-        product.map(|name| Ok(catalog::named(&self.config, name)?.price_id)).transpose()
+    /// Tells whether a price is the product's. Without a product, any is.
+    fn sells(&self, product: Option<&str>) -> Result<impl Fn(Option<&str>) -> bool, Refused> {
+        let own = product.map(|name| catalog::named(&self.config, name)).transpose()?.map(|offer| offer.price_ids());
+        Ok(move |price: Option<&str>| own.as_ref().is_none_or(|ids| ids.iter().any(|id| price == Some(id))))
     }
 
     /// The user's newest that has not ended, as Stripe has it.
     async fn subscription(&self, user: &str, product: Option<&str>) -> Result<Value> {
-        let price = self.price_of(product)?;
+        let is_wanted = self.sells(product)?;
         let known = self.db.run(async |db| subscriptions::named(db, &[user.to_owned()], LOOK_BACK).await).await?;
-        let has_price = |item: &Value| price.as_ref().is_none_or(|id| item["price"]["id"] == **id);
+        let has_price = |item: &Value| is_wanted(item["price"]["id"].as_str());
         let found = self.stripe.list("/v1/subscriptions?expand[]=data.latest_invoice").into_iter().find(|it| {
             known.iter().any(|own| it["id"] == *own.id)
                 && it["items"]["data"].as_array().into_iter().flatten().any(has_price)
@@ -41,10 +43,9 @@ impl Shop {
 
     /// The user's newest order with a charge that is not wholly refunded, and that charge.
     async fn payment(&self, user: &str, product: Option<&str>) -> Result<(Order, Value)> {
-        let price = self.price_of(product)?;
+        let is_wanted = self.sells(product)?;
         let orders = self.db.run(async |db| orders::of_buyer(db, user, LOOK_BACK).await).await?;
-        let wanted =
-            orders.into_iter().filter(|order| price.is_none() || order.items.iter().any(|it| it.price_id == price));
+        let wanted = orders.into_iter().filter(|order| order.items.iter().any(|it| is_wanted(it.price_id.as_deref())));
         let mut charged = wanted.filter_map(|order| {
             let charge = self.stripe.get(&format!("/v1/charges/{}", order.charge_id.as_ref()?));
             (charge["paid"] == true && charge["refunded"] == false).then_some((order.record, charge))
@@ -53,8 +54,9 @@ impl Shop {
     }
 
     pub(super) async fn change(&self, user: &str, choice: &Choice, after_percent: u8) -> Result<String> {
-        let id = id_of(&self.subscription(user, None).await?);
-        let item = self.item(choice, true)?;
+        let subscription = self.subscription(user, None).await?;
+        let id = id_of(&subscription);
+        let item = self.item(choice, true, subscription["items"]["data"][0]["quantity"].as_i64().unwrap_or(1))?;
         self.stripe.pass_time(&id, f64::from(after_percent) / 100.0);
         Ok(self.stripe.change_items(&id, &[item], Proration::Now).id)
     }

@@ -27,20 +27,23 @@ impl Shop {
         Ok(if goes_by_address { address_of(user).to_lowercase() } else { user.to_owned() })
     }
 
-    /// Sets how the product's price bills, which cannot change once a subscription has it.
-    pub(super) fn item(&self, choice: &Choice, recurs: bool) -> Result<Item, Refused> {
+    /// Sets how the product's price bills, which cannot change once a subscription has had it.
+    pub(super) fn item(&self, choice: &Choice, recurs: bool, usual_quantity: i64) -> Result<Item, Refused> {
         let offer = catalog::named(&self.config, &choice.product)?;
-        let in_use = offer.interval_in_use(&self.stripe);
+        let in_use = offer.fixed_interval(&self.stripe);
         let wanted = recurs.then(|| choice.interval.or(in_use).or(offer.likely_interval()).unwrap_or(Interval::Month));
         if !recurs && choice.interval.is_some() {
             return Err(Refused("--interval is for `subscribe` and `change`".into()));
         }
         if let Some(interval) = in_use.filter(|_| in_use != wanted) {
             let how = if interval == Interval::Year { "yearly" } else { "monthly" };
-            return Err(Refused(format!("{} has been sold as a {how} subscription, and stays one", choice.product)));
+            return Err(Refused(format!(
+                "{}'s one price has been sold as a {how} subscription. Restart `oncepaid dev` to sell it otherwise",
+                choice.product
+            )));
         }
         offer.stock(&self.stripe, wanted);
-        Ok(offer.item(choice.quantity))
+        Ok(offer.item(wanted, choice.quantity.map_or(usual_quantity, i64::from)))
     }
 
     /// Names the user in the first place that the config looks in.
@@ -68,11 +71,11 @@ impl Shop {
     }
 
     pub(super) async fn buy(&self, user: &str, purchase: &Purchase) -> Result<String> {
-        self.check_out(Checkout::new().line(self.item(&purchase.choice, false)?), user, purchase).await
+        self.check_out(Checkout::new().line(self.item(&purchase.choice, false, 1)?), user, purchase).await
     }
 
     pub(super) async fn subscribe(&self, user: &str, purchase: &Purchase, is_trial: bool) -> Result<String> {
-        let checkout = Checkout::new().line(self.item(&purchase.choice, true)?).recurring();
+        let checkout = Checkout::new().line(self.item(&purchase.choice, true, 1)?).recurring();
         self.check_out(if is_trial { checkout.trial() } else { checkout }, user, purchase).await
     }
 }

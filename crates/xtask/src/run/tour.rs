@@ -52,7 +52,7 @@ pub async fn show(system: &mut System, shop: &Shop) -> Result<()> {
 }
 
 fn choice(user: &str, product: &str) -> Choice {
-    Choice { user: user.into(), product: product.into(), quantity: 1, interval: None }
+    Choice { user: user.into(), product: product.into(), quantity: None, interval: None }
 }
 
 fn purchase(user: &str, product: &str) -> Purchase {

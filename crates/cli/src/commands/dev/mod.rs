@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use oncepaid_dev::confine::Bounds;
 use oncepaid_dev::{Counter, Shop};
 use oncepaid_engine::settings::ConfigArgs;
@@ -18,7 +18,7 @@ use oncepaid_service::settings::secret;
 use oncepaid_service::shutdown;
 use oncepaid_sim::{Endpoint, Sim};
 use oncepaid_store::operator::overview;
-use oncepaid_store::{Db, Purpose, simulation};
+use oncepaid_store::{Db, Error, Purpose, simulation};
 use secrecy::{ExposeSecret, SecretString};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -87,7 +87,9 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     })?;
     let ran = stop.run_until_cancelled(simulate(&args, &db, url.expose_secret(), postgres.is_some(), output)).await;
     let cleared = simulation::end(&db).await.context("what was simulated is still in the database");
-    ran.unwrap_or(Ok(())).and(cleared).map(|()| Verdict::Success)
+    // Tests that were cut short have not passed.
+    let stopped = || args.command.first().map_or(Ok(()), |program| Err(anyhow!("stopped before {program} had ended")));
+    ran.unwrap_or_else(stopped).and(cleared).map(|()| Verdict::Success)
 }
 
 /// Ends when the command does, or with an error. Dropping it ends every child.
@@ -95,12 +97,14 @@ async fn simulate(args: &Args, db: &Db, database_url: &str, is_private: bool, ou
     for file in &args.sql {
         let sql = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
         let running = db.run(async |db| simulation::run_script(db, sql.trim_prefix('\u{feff}')).await);
-        running.await.with_context(|| format!("{} failed", file.display()))?;
+        let cause = |error: Error| error.refusal().map_or(error.to_string(), |(_, message)| message.to_owned());
+        running.await.map_err(|error| anyhow!("{} failed: {}", file.display(), cause(error)))?;
     }
     let (config, counter, folder) = (args.config.load()?, Counter::bind()?, TempDir::with_prefix("oncepaid-dev-")?);
     let (smtp_url, sink) = (std::env::var("SMTP_URL").ok(), counter.sink());
     let bounds = Bounds { sink: &sink, hooks_to: args.hooks_to.as_ref(), smtp_url: smtp_url.as_deref() };
     let confined = bounds.confine(&args.config.text()?, &config)?;
+    std::fs::write(folder.path().join("oncepaid.toml"), &confined.text)?;
     confined.notes.iter().for_each(|note| output.warn(note));
 
     let listener = listen_near(STRIPE_PORT)?;
@@ -116,30 +120,41 @@ async fn simulate(args: &Args, db: &Db, database_url: &str, is_private: bool, ou
     let endpoint = Endpoint::new(format!("{}/webhooks/stripe", setting.api_url), &setting.webhook_secret);
     let counter = counter.open(Arc::new(Shop::open(stripe, config, database_url, endpoint)?))?;
 
-    let own = |arguments: &[&str]| setting.own_command(arguments, folder.path(), database_url, &confined.text);
+    let own = |arguments: &[&str]| setting.own_command(arguments, folder.path(), database_url);
     let mut serve = Process::spawn_aloud(own(&["serve"])?.stdout(Stdio::null()))?;
     let is_ready = async || {
         let answer = http_client().get(format!("{}/readyz", setting.api_url)).send().await;
         answer.is_ok_and(|it| it.status().is_success())
             && db.run(overview::live_workers).await.is_ok_and(|it| !it.is_empty())
     };
-    let remedy = if is_private { "A private Postgres has only what --sql makes" } else { "Its error is above" };
-    serve
-        .started("`oncepaid serve`", is_ready)
-        .await
-        .with_context(|| format!("the services did not start. {remedy}"))?;
+    let remedy = if is_private {
+        ", for the cause above. A private Postgres has only what --sql makes"
+    } else {
+        ", for the cause above"
+    };
+    serve.started("serve", is_ready).await.map_err(|_| anyhow!("the services did not start{remedy}"))?;
     let (_console, link) = start_console(own(&["console", "--json"])?, &folder, port_near(CONSOLE_PORT)?).await?;
 
-    let _file = setting.write_file()?;
+    let file = setting.write_file()?;
+    if file.is_none() {
+        output.warn(format_args!(
+            "{FILE} is another simulation's. Reach this one with --simulator {}",
+            setting.simulator_url
+        ));
+    }
     let (api, simulator) = (&setting.api_url, &setting.simulator_url);
-    output.result(&json!({ "console": link, "api": api, "simulator": simulator, "variables": FILE }), |text| {
-        let variables = format!("{FILE}, for your app and for other oncepaid commands");
-        text.line("Stripe is simulated. In this folder, try: oncepaid simulate buy USER PRODUCT").fields([
-            ("Console", link.clone()),
-            ("API", format!("{api}/v1")),
-            ("Variables", variables),
-        ]);
-    })?;
+    output.result(
+        &json!({ "console": link, "api": api, "simulator": simulator, "variables": file.as_ref().map(|_| FILE) }),
+        |text| {
+            let variables =
+                file.as_ref().map_or_default(|_| format!("{FILE}. For other oncepaid commands: set -a; . ./{FILE}"));
+            text.line("Stripe is simulated. In this folder, try: oncepaid simulate buy USER PRODUCT").fields([
+                ("Console", link.clone()),
+                ("API", format!("{api}/v1")),
+                ("Variables", variables),
+            ]);
+        },
+    )?;
     let mut command = match args.command.split_first() {
         Some((program, arguments)) => {
             Some(Process::spawn_aloud(Command::new(program).args(arguments).envs(setting.shared()))?)

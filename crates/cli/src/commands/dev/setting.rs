@@ -1,7 +1,7 @@
 //! The variables of one simulation: those that the app shares, and those that only oncepaid's own children get.
 
 use std::collections::BTreeMap;
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
@@ -20,8 +20,14 @@ pub const FILE: &str = ".oncepaid-dev.env";
 pub const SIMULATOR: &str = "ONCEPAID_SIMULATOR";
 
 /// These would reach a real broker, collector or address.
-const WITHHELD: [&str; 5] =
-    ["AMQP_URL", "ONCEPAID_CONFIG", "ONCEPAID_CONSOLE_HOSTS", "ONCEPAID_METRICS_LISTEN", "OTEL_EXPORTER_OTLP_ENDPOINT"];
+const WITHHELD: [&str; 6] = [
+    "AMQP_URL",
+    "ONCEPAID_CONFIG",
+    "ONCEPAID_CONFIG_TEXT",
+    "ONCEPAID_CONSOLE_HOSTS",
+    "ONCEPAID_METRICS_LISTEN",
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+];
 
 pub struct Setting {
     pub api_url: String,
@@ -66,14 +72,13 @@ impl Setting {
         &self.shared
     }
 
-    /// This program again, in a `folder` that has no `.env` to bring back what is withheld.
-    pub fn own_command(&self, arguments: &[&str], folder: &Path, database_url: &str, config: &str) -> Result<Command> {
+    /// This program again, in a `folder` that has its config, and no `.env` to bring back what is withheld.
+    pub fn own_command(&self, arguments: &[&str], folder: &Path, database_url: &str) -> Result<Command> {
         let mut command = Command::new(std::env::current_exe()?);
         WITHHELD.into_iter().for_each(|name| _ = command.env_remove(name));
         command.args(arguments).current_dir(folder).envs(&self.shared).envs([
             ("DATABASE_URL", database_url),
             ("NO_PROXY", "127.0.0.1,localhost,::1"),
-            ("ONCEPAID_CONFIG_TEXT", &format!("{config}\n# A blank variable would count as unset.")),
             ("ONCEPAID_LISTEN", &format!("127.0.0.1:{}", self.port)),
             ("ONCEPAID_LOG", &given("ONCEPAID_LOG").unwrap_or("warn".into())),
             ("ONCEPAID_STRIPE_RPS", "1000"),
@@ -82,11 +87,15 @@ impl Setting {
         Ok(command)
     }
 
-    /// The file goes when the result is dropped.
-    pub fn write_file(&self) -> Result<TempPath> {
+    /// The file goes when the result is dropped. None if it is another simulation's.
+    pub fn write_file(&self) -> Result<Option<(TempPath, File)>> {
         let lines = String::from_iter(self.shared.iter().map(|(name, value)| format!("{name}={}\n", value.trim())));
-        let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(FILE);
-        file.and_then(|mut file| file.write_all(lines.as_bytes())).with_context(|| format!("cannot write {FILE}"))?;
-        Ok(TempPath::try_from_path(FILE)?)
+        let cannot = || format!("cannot write {FILE}");
+        let mut file = OpenOptions::new().append(true).create(true).mode(0o600).open(FILE).with_context(cannot)?;
+        if file.try_lock().is_err() {
+            return Ok(None);
+        }
+        file.set_len(0).and_then(|()| file.write_all(lines.as_bytes())).with_context(cannot)?;
+        Ok(Some((TempPath::try_from_path(FILE)?, file)))
     }
 }
