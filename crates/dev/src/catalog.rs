@@ -79,9 +79,12 @@ impl Offer<'_> {
     /// How its one price bills, if it has only one and that has been invoiced for a subscription.
     pub fn fixed_interval(&self, stripe: &Sim) -> Option<Interval> {
         let [id, other, _] = self.price_ids();
+        if id != other {
+            return None;
+        }
         let invoices = stripe.list("/v1/invoices");
         let mut lines = invoices.iter().flat_map(|it| it["lines"]["data"].as_array()).flatten();
-        let is_fixed = id == other && lines.any(|line| line["pricing"]["price_details"]["price"] == *id);
+        let is_fixed = lines.any(|line| line["pricing"]["price_details"]["price"] == *id);
         is_fixed.then(|| interval_of(&stripe.get(&format!("/v1/prices/{id}"))))?
     }
 

@@ -2,6 +2,7 @@
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
+use std::time::Duration;
 
 use actix_web::http::header::{ContentType, LOCATION};
 use actix_web::{App, HttpResponse, HttpServer, web};
@@ -9,6 +10,7 @@ use anyhow::{Context, Result, anyhow};
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
 use oncepaid_core::money;
+use oncepaid_launch::http_client;
 use serde_json::Value;
 
 use crate::{Refused, Report, Request, Shop};
@@ -63,8 +65,8 @@ async fn simulate(shop: web::Data<Shop>, request: web::Json<Request>) -> HttpRes
 
 /// Asks the counter at `url` to simulate something.
 pub async fn ask(url: &str, request: &Request) -> Result<Report> {
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-    let answer = client.post(format!("{url}/simulate")).json(request).send().await;
+    // The shop gives up by itself, and says why.
+    let answer = http_client().post(format!("{url}/simulate")).timeout(Duration::MAX).json(request).send().await;
     let answer = answer.map_err(|_| anyhow!("nothing answers at {url}. Start `oncepaid dev` in this folder"))?;
     match answer.status().as_u16() {
         200 => answer.json().await.context("`oncepaid dev` is another version; restart it"),

@@ -132,15 +132,8 @@ impl System {
     pub async fn start_console(&self, arguments: &[&str]) -> anyhow::Result<(Process, String)> {
         let port = free_port();
         let mut command = self.command(CLI, &[]);
-        command.args(["console", "--listen", &format!("127.0.0.1:{port}")]).args(arguments);
         let log = self.dir().join(format!("console-{port}.log"));
-        let link = || {
-            let printed = fs::read_to_string(&log).ok()?;
-            printed.split_whitespace().find(|word| word.starts_with("http://")).map(str::to_owned)
-        };
-        let mut console = Process::spawn(&mut command, &log)?;
-        console.started("the console", async || link().is_some()).await?;
-        Ok((console, link().expect("it was printed")))
+        crate::start_console(command.arg("console").args(arguments), port, &log).await
     }
 
     /// Waits until every ingest and worker is ready.

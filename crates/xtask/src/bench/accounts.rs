@@ -8,7 +8,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use super::breadth::report;
-use super::loads::{pack, until_granted};
+use super::loads::{pack, until_balance_leaves, until_granted};
 use super::measure::{Timings, time};
 use super::{CATALOG, print};
 
@@ -76,9 +76,7 @@ async fn long_invoice(system: &System) {
         let (before, renewal) = (system.balance("team").await, system.stripe.renew(sale.subscription_id()));
         time(async {
             system.deliver(&renewal.events).await;
-            while system.balance("team").await == before {
-                tokio::time::sleep(Duration::from_millis(1)).await;
-            }
+            until_balance_leaves(system, "team", before).await;
         })
         .await
     });

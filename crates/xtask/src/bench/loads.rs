@@ -68,7 +68,11 @@ pub async fn deliver_all(system: &System, events: &[Event]) {
 }
 
 pub async fn until_granted(system: &System, user: &str) {
-    while system.balance(user).await == 0 {
+    until_balance_leaves(system, user, 0).await;
+}
+
+pub async fn until_balance_leaves(system: &System, user: &str, before: i64) {
+    while system.balance(user).await == before {
         tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }

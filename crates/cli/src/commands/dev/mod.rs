@@ -9,18 +9,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use oncepaid_core::Config;
 use oncepaid_dev::confine::Bounds;
 use oncepaid_dev::{Counter, Shop};
 use oncepaid_engine::settings::ConfigArgs;
 use oncepaid_launch::install::POSTGRES;
-use oncepaid_launch::{Postgres, Process, free_port, http_client};
+use oncepaid_launch::{Postgres, Process, free_port, http_client, start_console};
 use oncepaid_service::settings::secret;
 use oncepaid_service::shutdown;
 use oncepaid_sim::{Endpoint, Sim};
 use oncepaid_store::operator::overview;
 use oncepaid_store::{Db, Error, Purpose, simulation};
 use secrecy::{ExposeSecret, SecretString};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 use url::Url;
 
@@ -70,7 +71,7 @@ fn listen_near(port: u16) -> std::io::Result<TcpListener> {
 }
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
-    args.config.load()?;
+    let config = args.config.load()?;
     let stop = shutdown::on_signal();
     let (url, postgres) = match args.database_url.clone().filter(|_| !args.private) {
         Some(url) => (url, None),
@@ -85,7 +86,8 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         true => explain(error).context("the database at DATABASE_URL does not answer; --private starts one"),
         false => error.into(),
     })?;
-    let ran = stop.run_until_cancelled(simulate(&args, &db, url.expose_secret(), postgres.is_some(), output)).await;
+    let ran =
+        stop.run_until_cancelled(simulate(&args, config, &db, url.expose_secret(), postgres.is_some(), output)).await;
     let cleared = simulation::end(&db).await.context("what was simulated is still in the database");
     // Tests that were cut short have not passed.
     let stopped = || args.command.first().map_or(Ok(()), |program| Err(anyhow!("stopped before {program} had ended")));
@@ -93,14 +95,21 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
 }
 
 /// Ends when the command does, or with an error. Dropping it ends every child.
-async fn simulate(args: &Args, db: &Db, database_url: &str, is_private: bool, output: Output) -> Result<()> {
+async fn simulate(
+    args: &Args,
+    config: Config,
+    db: &Db,
+    database_url: &str,
+    is_private: bool,
+    output: Output,
+) -> Result<()> {
     for file in &args.sql {
         let sql = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
         let running = db.run(async |db| simulation::run_script(db, sql.trim_prefix('\u{feff}')).await);
         let cause = |error: Error| error.refusal().map_or(error.to_string(), |(_, message)| message.to_owned());
         running.await.map_err(|error| anyhow!("{} failed: {}", file.display(), cause(error)))?;
     }
-    let (config, counter, folder) = (args.config.load()?, Counter::bind()?, TempDir::with_prefix("oncepaid-dev-")?);
+    let (counter, folder) = (Counter::bind()?, TempDir::with_prefix("oncepaid-dev-")?);
     let (smtp_url, sink) = (std::env::var("SMTP_URL").ok(), counter.sink());
     let bounds = Bounds { sink: &sink, hooks_to: args.hooks_to.as_ref(), smtp_url: smtp_url.as_deref() };
     let confined = bounds.confine(&args.config.text()?, &config)?;
@@ -133,7 +142,8 @@ async fn simulate(args: &Args, db: &Db, database_url: &str, is_private: bool, ou
         ", for the cause above"
     };
     serve.started("serve", is_ready).await.map_err(|_| anyhow!("the services did not start{remedy}"))?;
-    let (_console, link) = start_console(own(&["console", "--json"])?, &folder, port_near(CONSOLE_PORT)?).await?;
+    let (_console, link) =
+        start_console(&mut own(&["console"])?, port_near(CONSOLE_PORT)?, &folder.path().join("console")).await?;
 
     let file = setting.write_file()?;
     if file.is_none() {
@@ -175,12 +185,4 @@ async fn simulate(args: &Args, db: &Db, database_url: &str, is_private: bool, ou
         ended = watching => ended,
         ended = counter => Ok(ended?),
     }
-}
-
-async fn start_console(mut command: Command, folder: &TempDir, port: u16) -> Result<(Process, String)> {
-    let log = folder.path().join("console");
-    let mut console = Process::spawn(command.args(["--listen", &format!("127.0.0.1:{port}")]), &log)?;
-    let link = || Some(serde_json::from_slice::<Value>(&std::fs::read(&log).ok()?).ok()?["url"].as_str()?.to_owned());
-    console.started("the console", async || link().is_some()).await?;
-    Ok((console, link().expect("it was printed")))
 }
