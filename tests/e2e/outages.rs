@@ -184,6 +184,18 @@ async fn silent_connections_to_postgres_are_replaced() {
     system.ready().await;
 }
 
+/// Loopback cannot lose a probe, so this asks the session's socket how it is set.
+#[tokio::test]
+async fn postgres_probes_a_services_connections_so_that_dead_ones_leave_its_limit() {
+    let note = "create table probes (secs int); create function note(jsonb) returns void language sql as $$
+        insert into public.probes values (current_setting('tcp_keepalives_idle')::int
+            + current_setting('tcp_keepalives_interval')::int * current_setting('tcp_keepalives_count')::int) $$";
+    let hook = "[[hook]]\nname = 'note'\non = ['order.fulfilled']\nsql = 'public.note'";
+    let mut system = shop().config(hook).sql(note).start().await;
+    sell(&mut system, "with a hook").await;
+    assert_eq!(system.db.value("select secs from probes").await, 11);
+}
+
 /// No binary can be stopped at this very moment, so this one test uses the store directly.
 #[tokio::test]
 async fn a_connection_that_goes_silent_on_its_way_back_to_the_pool_frees_its_place() {

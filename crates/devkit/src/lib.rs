@@ -1,6 +1,6 @@
 //! Private Postgres, RabbitMQ and oncepaid processes, for `cargo xtask` and the end-to-end tests.
 //!
-//! It knows the product only by its public contract, and depends on none of the product's crates.
+//! It knows the product only by its public contract, and shares nothing with it but the code that launches programs.
 //! Servers return errors, which a person may have to act on. [`System`] and its helpers panic, as assertions do.
 
 mod binaries;

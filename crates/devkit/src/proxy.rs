@@ -17,7 +17,7 @@ use tokio::{
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use url::Url;
 
-/// How long after its client has given up a server notices that a silent connection is dead.
+/// How long after its client has given up a server notices that a silent connection is dead, unless it is told otherwise.
 const SERVER_KEEPALIVE: Duration = Duration::from_secs(60);
 
 pub struct Proxy {
@@ -32,6 +32,7 @@ struct Link {
     cut: CancellationToken,
     silenced: CancellationToken,
     delay: Duration,
+    server_keepalive: Option<Duration>,
     reply_to_lose: Option<Vec<u8>>,
 }
 
@@ -64,6 +65,12 @@ impl Proxy {
     /// Passes nothing more, not even a close, on any connection made before [`Self::restore`].
     pub fn silence(&self) {
         self.link.lock().unwrap().silenced.cancel();
+    }
+
+    /// This proxy would answer the server's own probes, so it has to be told how soon they would end a silent connection.
+    pub fn with_server_keepalive(self, time: Duration) -> Self {
+        self.link.lock().unwrap().server_keepalive = Some(time);
+        self
     }
 
     /// Holds up each chunk, in both directions.
@@ -113,7 +120,8 @@ async fn accept(listener: TcpListener, server: String, link: Arc<Mutex<Link>>) {
             };
             if went_silent {
                 let _ = tokio::io::copy(&mut client, &mut tokio::io::sink()).await;
-                tokio::time::sleep(SERVER_KEEPALIVE).await;
+                let keepalive = link.lock().unwrap().server_keepalive;
+                tokio::time::sleep(keepalive.unwrap_or(SERVER_KEEPALIVE)).await;
             }
             io::Result::Ok(())
         }));

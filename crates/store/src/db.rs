@@ -17,6 +17,10 @@ const IDLE_FOR: Duration = Duration::from_secs(30);
 const PAUSE_WHILE_FULL: Duration = Duration::from_millis(10);
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 
+/// Postgres otherwise keeps the session of a machine that has vanished for two hours, and it counts toward the limit.
+pub(crate) const NOTICE_DEAD_CLIENTS: &str =
+    "set tcp_keepalives_idle = 5; set tcp_keepalives_interval = 2; set tcp_keepalives_count = 3;";
+
 /// A 2xx promises a flushed commit, and the locking here assumes read committed, whatever the server's defaults.
 /// A scan that is turned off and still needed looks costly enough to be compiled, which takes longer than it runs.
 const EVERY_SESSION: &str = "
@@ -81,8 +85,8 @@ impl Db {
         let options = address::parse(url.expose_secret())?;
         let options = options.application_name(name).extra_float_digits(None).disable_statement_logging();
         let (session_settings, deadline): (&[&str], _) = match purpose {
-            Purpose::Service => (&[EVERY_SESSION, SERVICE_SESSION], Duration::from_secs(8)),
-            Purpose::Operator => (&[EVERY_SESSION], Duration::from_hours(1)),
+            Purpose::Service => (&[NOTICE_DEAD_CLIENTS, EVERY_SESSION, SERVICE_SESSION], Duration::from_secs(8)),
+            Purpose::Operator => (&[NOTICE_DEAD_CLIENTS, EVERY_SESSION], Duration::from_hours(1)),
         };
         let pool = Pool::builder(Connector::new(options, session_settings)).max_size(max_connections);
         // The connections in steady use stay fresh, and need no ping. The others grow idle, and are given back.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
-use crate::db::CONNECT_TIMEOUT;
+use crate::db::{CONNECT_TIMEOUT, NOTICE_DEAD_CLIENTS};
 use crate::{Db, Result};
 
 const PAUSE_AFTER_ERROR: Duration = Duration::from_secs(1);
@@ -16,6 +16,7 @@ pub async fn listen(db: &Db, wake: impl Fn()) -> ! {
     loop {
         let listening = async {
             let mut listener = PgListener::connect_with(&own).await?;
+            sqlx::raw_sql(NOTICE_DEAD_CLIENTS).execute(&mut listener).await?;
             listener.listen("oncepaid_jobs").await?;
             wake();
             while listener.try_recv().await?.is_some() {

@@ -35,6 +35,8 @@ const STALL: Duration = Duration::from_secs(90);
 const UNFINISHED: &str = "oncepaid.jobs where run_at <= now() or reason_code is not null";
 /// For all the services together, as on Supabase.
 const CONNECTIONS: u32 = 15;
+/// The longest that the services' session settings let a dead connection take up one of those.
+const POSTGRES_KEEPALIVE: Duration = Duration::from_secs(11);
 const EXAMPLES: usize = 5;
 
 #[derive(clap::Args)]
@@ -175,8 +177,8 @@ async fn start(
     let limited = system.db.limited_to(CONNECTIONS).await;
     let links = Links {
         worker_commit: if with_sql_hook { b"COMMIT\0" } else { Proxy::ANSWER_TO_A_WORKERS_WRITE },
-        ingest_to_postgres: Proxy::start(&limited).await,
-        worker_to_postgres: Proxy::start(&limited).await,
+        ingest_to_postgres: Proxy::start(&limited).await.with_server_keepalive(POSTGRES_KEEPALIVE),
+        worker_to_postgres: Proxy::start(&limited).await.with_server_keepalive(POSTGRES_KEEPALIVE),
         to_rabbitmq: Proxy::start(&system.amqp_url).await,
         to_stripe: Proxy::start(&system.stripe.url()).await,
     };
