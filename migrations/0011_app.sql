@@ -1,11 +1,12 @@
 -- What the app reads of a user, and how it adds users and gifts.
 
--- Without the credits that have run out, even if no worker has written that yet.
+-- Without the credits that have run out, even if no worker has written that yet. Apps plan this anew for most
+-- reads, and a filter spares the planner its estimates.
 create or replace view oncepaid.credit_balances as
 select id as user_id,
-       balance - case when due_at <= now then (
-           select coalesce(sum(remaining), 0)::bigint from oncepaid.lots
-           where user_id = u.id and is_open and ends_at <= unix and expires_at is not null) else 0 end as balance,
+       case when due_at <= now then (
+           select balance - coalesce(sum(remaining) filter (where ends_at <= unix and expires_at is not null), 0)::bigint
+           from oncepaid.lots where user_id = u.id and is_open) else balance end as balance,
        version
 from oncepaid.users u, oncepaid.clock;
 
