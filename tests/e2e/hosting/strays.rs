@@ -23,7 +23,7 @@ async fn a_backlog_of_large_events_is_worked_in_bounded_memory() {
     until_within(5 * PATIENCE, "all are delivered", async || receiver.accepted().len() >= 60).await;
     assert!(receiver.accepted().iter().all(|call| call.body.len() > padding.len()));
     let peak = system.workers[0].peak_mib();
-    assert!(peak < 180.0, "{peak} MiB: all 60 at once take several copies of each");
+    assert!(peak < 120.0, "{peak} MiB: all 60 at once take several copies of each");
 }
 
 #[tokio::test]
