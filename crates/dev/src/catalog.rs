@@ -1,5 +1,7 @@
 //! A price at the simulated Stripe for each product of a config.
 
+use std::borrow::Cow;
+
 use oncepaid_core::Config;
 use oncepaid_core::config::{Every, Product};
 use oncepaid_sim::{Item, Price, Sim};
@@ -12,12 +14,12 @@ const STEP_CENTS: i64 = 1000;
 const MONTHS_PAID_A_YEAR: i64 = 10;
 
 pub struct Offer<'a> {
-    pub product: &'a Product,
+    product: Cow<'a, Product>,
     place: usize,
 }
 
 pub fn offers(config: &Config) -> impl DoubleEndedIterator<Item = Offer<'_>> {
-    config.products.iter().enumerate().map(|(place, product)| Offer { product, place })
+    config.products.iter().enumerate().map(|(place, product)| Offer { product: Cow::Borrowed(product), place })
 }
 
 /// None is a one-time price.
@@ -26,18 +28,27 @@ fn interval_of(price: &Value) -> Option<Interval> {
     Some(if interval == "year" { Interval::Year } else { Interval::Month })
 }
 
+/// A config without products passes every order to its hooks, so there any name is a price's ID.
 pub fn named<'a>(config: &'a Config, name: &str) -> Result<Offer<'a>, Refused> {
-    offers(config).find(|offer| offer.product.name() == name.trim()).ok_or_else(|| {
+    let name = name.trim();
+    if config.products.is_empty() {
+        let is_id = (1..=200).contains(&name.len()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+        let product = Cow::Owned(Product { price: Some(name.into()), ..Product::default() });
+        let problem = "the config has no [[product]], so name a price by an ID such as price_pro";
+        return is_id.then_some(Offer { product, place: 0 }).ok_or(Refused(problem.into()));
+    }
+    offers(config).find(|offer| offer.product.name() == name).ok_or_else(|| {
         let names = Vec::from_iter(config.products.iter().map(Product::name)).join(", ");
-        let known = if names.is_empty() { "It has none yet".into() } else { format!("It has: {names}") };
-        Refused(format!("no [[product]] is named {name:?} in the config that `oncepaid dev` started with. {known}"))
+        Refused(format!(
+            "no [[product]] is named {name:?} in the config that `oncepaid dev` started with. It has: {names}"
+        ))
     })
 }
 
 impl Offer<'_> {
     /// A config does not say how a price bills, so this goes by its names and by the keys that only plans have.
     pub fn likely_interval(&self) -> Option<Interval> {
-        let Product { name, lookup_key, price, every, rollover, trial_credits, .. } = self.product;
+        let Product { name, lookup_key, price, every, rollover, trial_credits, .. } = &*self.product;
         let names = String::from_iter([name, lookup_key, price].into_iter().flatten().map(|it| it.to_lowercase()));
         if names.contains("year") || names.contains("annual") || matches!(every, Some(Every::Month | Every::Year)) {
             return Some(Interval::Year);

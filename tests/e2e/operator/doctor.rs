@@ -43,6 +43,14 @@ async fn it_passes_a_sound_installation_and_gives_a_fix_for_each_fault() {
 }
 
 #[tokio::test]
+async fn it_names_a_product_that_an_earlier_one_hides() {
+    let catalog = "[[product]]\nproduct = 'prod_all'\ncredits = 1\n[[product]]\nprice = 'price_big'\ncredits = 9";
+    let system = System::builder().config(catalog).ingests(0).start().await;
+    system.stripe.price(Price::one_time("price_big", 1000).product("prod_all"));
+    assert_mentions(&system.cli(&["doctor"]).await.success().stdout, &[r#"buys "price_big" gets "prod_all""#]);
+}
+
+#[tokio::test]
 async fn it_reads_the_endpoints_event_list() {
     let system = System::builder().ingests(0).start().await;
     system.stripe.register_endpoint("https://other.example.com/hooks", &["*"], "enabled");

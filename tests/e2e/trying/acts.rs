@@ -107,3 +107,25 @@ async fn an_apps_ci_runs_its_sql_hook_on_a_private_postgres_and_gets_the_outcome
     assert_mentions(&ran.text(), &["is fulfilled", "is rejected", "sold out", "Needs attention", "exit status: 3"]);
     assert_eq!(folder.db.count("pg_namespace where nspname = 'oncepaid'").await, 0);
 }
+
+#[tokio::test]
+async fn a_config_with_only_hooks_sells_any_price() {
+    let folder = Folder::with("[[hook]]\nname = 'note'\non = ['order.fulfilled']\nsql = 'public.note'").await;
+    let hook = "create table sold (price text); create function note(notice jsonb) returns void language sql
+        as $$ insert into public.sold values (notice #>> '{data,items,0,price_id}') $$";
+    folder.db.execute(hook).await;
+    let _dev = folder.start(&[]).await;
+    folder.simulate("buy ann price_mug").await;
+    folder.simulate("subscribe ann price_club").await;
+    folder.simulate("renew ann price_club").await;
+    assert_eq!(folder.db.column("select price from sold order by 1").await, ["price_club", "price_club", "price_mug"]);
+    assert_mentions(&folder.run("simulate buy ann a/b").await.expect_code(2).stderr, &["name a price by an ID"]);
+}
+
+#[tokio::test]
+async fn a_hidden_product_is_named_and_doctor_says_that_stripe_was_not_checked() {
+    let folder = Folder::with(&format!("{PACK}[[product]]\nname = 'big'\nprice = 'price_pack'")).await;
+    let ran = folder.run("dev -- oncepaid doctor").await.success();
+    assert_mentions(&ran.text(), &[r#"buys "big" gets "pack""#, "were not checked"]);
+    assert!(!ran.stdout.contains("STRIPE_WEBHOOK_SECRET"), "{}", ran.stdout);
+}

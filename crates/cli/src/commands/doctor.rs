@@ -7,6 +7,7 @@ use oncepaid_queue::Broker;
 use oncepaid_service::settings::{BrokerArgs, DatabaseArgs, secret};
 use secrecy::SecretString;
 
+use super::dev::SIMULATOR;
 use crate::connect;
 use crate::exit::Verdict;
 use crate::terminal::Output;
@@ -46,6 +47,7 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         stripe_api_base: args.planning.stripe.stripe_api_base,
         webhook_secret: args.stripe_webhook_secret,
         smtp_url: args.smtp_url,
+        is_simulated: std::env::var_os(SIMULATOR).is_some(),
     };
     let spinner = output.spinner("Examining");
     let mut findings = doctor.examine().await;

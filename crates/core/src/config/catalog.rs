@@ -131,6 +131,20 @@ impl Product {
             && self.metadata.iter().all(|(key, value)| places.iter().find_map(|place| place.get(key)) == Some(value))
     }
 
+    /// What is certain of any price that it matches: all of the one in `prices` that it names, or else its selectors.
+    pub(super) fn known_price(&self, prices: &[Price]) -> Price {
+        let is_named = |price: &&Price| match &self.price {
+            Some(id) => *id == price.id,
+            None => self.lookup_key.is_some() && self.lookup_key == price.lookup_key,
+        };
+        prices.iter().find(is_named).cloned().unwrap_or_else(|| Price {
+            id: self.price.clone().unwrap_or_default(),
+            product_id: self.product.clone(),
+            lookup_key: self.lookup_key.clone(),
+            ..Price::default()
+        })
+    }
+
     /// Whether its credits last only until the next period's are granted.
     pub fn expires(&self) -> bool {
         self.rollover == Some(false)

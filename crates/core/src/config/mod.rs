@@ -13,6 +13,7 @@ use serde::Deserialize;
 pub use user_source::{UserSource, quoted};
 
 use crate::Metadata;
+use crate::facts::Price;
 
 const USUAL_SOURCES: [&str; 7] = [
     "metadata.user_id",
@@ -192,6 +193,21 @@ impl Config {
         self.products.iter().filter(|product| product.credits_from.is_none())
     }
 
+    /// Tells of each product that no purchase can reach. `prices` are those that are known to be at Stripe.
+    pub fn hidden_products(&self, prices: &[Price]) -> Vec<String> {
+        let hidden = self.products.iter().enumerate().filter_map(|(place, product)| {
+            let price = product.known_price(prices);
+            let (key, places) = (price.lookup_key.as_deref(), [&product.metadata, &price.metadata]);
+            let earlier = self.products[..place].iter().find(|earlier| earlier.matches(Some(&price), key, &places))?;
+            Some(format!(
+                "whoever buys {:?} gets {:?}, which comes first and matches too",
+                product.name(),
+                earlier.name()
+            ))
+        });
+        hidden.collect()
+    }
+
     /// Whether a PaymentIntent with this metadata is an order, unless a session or an invoice made it.
     pub fn takes_intent(&self, metadata: &Metadata) -> bool {
         self.payment_intents && (self.is_empty() || self.products.iter().any(|it| it.matches(None, None, &[metadata])))
@@ -238,7 +254,26 @@ fn explain(message: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::Config;
+    use super::{Config, Price};
+
+    #[test]
+    fn a_product_is_hidden_only_if_an_earlier_one_takes_all_of_its_purchases() {
+        let at_stripe = [Price { id: "p".into(), product_id: Some("prod_a".into()), ..Price::default() }];
+        for (first, second, by_config, with_prices) in [
+            ("price = 'p'", "price = 'p'", true, true),
+            ("price = 'p'", "price = 'p'\nmetadata = { tier = 'gold' }", true, true),
+            ("product = 'prod_a'", "product = 'prod_a'\nlookup_key = 'k'", true, true),
+            ("product = 'prod_a'", "price = 'p'", false, true),
+            ("price = 'p'", "product = 'prod_a'", false, false),
+            ("price = 'p'\nmetadata = { tier = 'gold' }", "price = 'p'", false, false),
+            ("metadata = { tier = 'gold' }", "metadata = { tier = 'tin' }", false, false),
+            ("lookup_key = 'k'", "price = 'q'", false, false),
+        ] {
+            let config = Config::parse(&format!("[[product]]\n{first}\n[[product]]\n{second}")).unwrap();
+            let found = [&[][..], &at_stripe].map(|prices| !config.hidden_products(prices).is_empty());
+            assert_eq!(found, [by_config, with_prices], "{first} before {second}");
+        }
+    }
 
     #[test]
     fn a_wrong_product_or_free_plan_is_named_with_its_cause() {

@@ -194,6 +194,7 @@ fn catalog(prices: &[Price], config: &Config, past_keys: &[(String, String)]) ->
         ),
     }];
 
+    findings.extend(hidden_products(config, prices));
     let is_too_long =
         |price: &&Price| product_of(price).and_then(|it| it.every).is_some_and(|it| !it.fits(price.interval));
     let too_long: Vec<&str> = prices.iter().filter(is_too_long).map(|price| price.id.as_str()).collect();
@@ -213,4 +214,10 @@ fn catalog(prices: &[Price], config: &Config, past_keys: &[(String, String)]) ->
         ));
     }
     findings
+}
+
+fn hidden_products(config: &Config, prices: &[Price]) -> Option<Finding> {
+    let hidden = config.hidden_products(prices);
+    let detail = format!("The config's order decides: {}", some_of(&hidden, hidden.len()));
+    (!hidden.is_empty()).then(|| Finding::warning("catalog", detail, "Move the narrower [[product]] up"))
 }

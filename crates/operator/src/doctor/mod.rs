@@ -25,6 +25,8 @@ pub struct Doctor {
     pub stripe_api_base: String,
     pub webhook_secret: Option<SecretString>,
     pub smtp_url: Option<SecretString>,
+    /// These are the settings of `oncepaid dev`.
+    pub is_simulated: bool,
 }
 
 impl Doctor {
@@ -39,7 +41,8 @@ impl Doctor {
             self.stripe(config)
         );
         findings.extend(in_database);
-        findings.extend([broker, self.webhook_secret()]);
+        findings.push(broker);
+        findings.extend((!self.is_simulated).then(|| self.webhook_secret()));
         findings.extend(at_stripe);
         findings
     }
@@ -118,6 +121,10 @@ impl Doctor {
     }
 
     async fn stripe(&self, config: Option<&Config>) -> Vec<Finding> {
+        if self.is_simulated {
+            let detail = "Simulated by `oncepaid dev`, so your key, endpoint and prices were not checked";
+            return vec![Finding::warning("stripe", detail, "Before you sell, run this with your real settings")];
+        }
         let stripe = match &self.stripe {
             Ok(stripe) => stripe,
             Err(error) => return vec![account::bad_key(format_args!("{error:#}"))],

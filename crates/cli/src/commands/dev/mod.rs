@@ -16,7 +16,7 @@ use oncepaid_engine::settings::ConfigArgs;
 use oncepaid_launch::install::POSTGRES;
 use oncepaid_launch::{Postgres, Process, free_port, http_client, start_console};
 use oncepaid_service::settings::secret;
-use oncepaid_service::shutdown;
+use oncepaid_service::shutdown::Signals;
 use oncepaid_sim::{Endpoint, Sim};
 use oncepaid_store::operator::overview;
 use oncepaid_store::{Db, Error, Purpose, simulation};
@@ -72,7 +72,7 @@ fn listen_near(port: u16) -> std::io::Result<TcpListener> {
 
 pub async fn run(args: Args, output: Output) -> Result<Verdict> {
     let config = args.config.load()?;
-    let stop = shutdown::on_signal();
+    let mut signals = Signals::listen();
     let (url, postgres) = match args.database_url.clone().filter(|_| !args.private) {
         Some(url) => (url, None),
         None => {
@@ -86,12 +86,24 @@ pub async fn run(args: Args, output: Output) -> Result<Verdict> {
         true => explain(error).context("the database at DATABASE_URL does not answer; --private starts one"),
         false => error.into(),
     })?;
-    let ran =
-        stop.run_until_cancelled(simulate(&args, config, &db, url.expose_secret(), postgres.is_some(), output)).await;
-    let cleared = simulation::end(&db).await.context("what was simulated is still in the database");
-    // Tests that were cut short have not passed.
-    let stopped = || args.command.first().map_or(Ok(()), |program| Err(anyhow!("stopped before {program} had ended")));
-    ran.unwrap_or_else(stopped).and(cleared).map(|()| Verdict::Success)
+    let ran = tokio::select! {
+        ran = simulate(&args, config, &db, url.expose_secret(), postgres.is_some(), output) => ran,
+        // Tests that were cut short have not passed.
+        () = signals.either() => match args.command.first() {
+            Some(program) => Err(anyhow!("stopped before {program} had ended")),
+            None => Ok(()),
+        },
+    };
+    let cleared = match postgres {
+        // It goes with all that it holds.
+        Some(_) => Ok(()),
+        None => tokio::select! {
+            cleared = simulation::end(&db) => cleared.map_err(Into::into),
+            () = signals.interrupt() => Err(anyhow!("interrupted")),
+        },
+    };
+    let cleared = cleared.context("what was simulated is still in the database; `oncepaid dev -- true` clears it");
+    ran.and(cleared).map(|()| Verdict::Success)
 }
 
 /// Ends when the command does, or with an error. Dropping it ends every child.
@@ -114,7 +126,7 @@ async fn simulate(
     let bounds = Bounds { sink: &sink, hooks_to: args.hooks_to.as_ref(), smtp_url: smtp_url.as_deref() };
     let confined = bounds.confine(&args.config.text()?, &config)?;
     std::fs::write(folder.path().join("oncepaid.toml"), &confined.text)?;
-    confined.notes.iter().for_each(|note| output.warn(note));
+    confined.notes.iter().chain(&config.hidden_products(&[])).for_each(|note| output.warn(note));
 
     let listener = listen_near(STRIPE_PORT)?;
     // Of two that start at once, only the one that got Stripe's port tries the other usual ones.
