@@ -59,16 +59,18 @@ create table oncepaid.lots (
     credits         bigint not null,
     -- What its month will give; negative for unused time.
     pending         bigint not null default 0,
-    remaining       bigint not null check (remaining >= 0),
-    expired         bigint not null default 0 check (expired >= 0),
+    remaining       bigint not null,
+    expired         bigint not null default 0,
     -- Taken back with its own order.
-    withheld        bigint not null default 0 check (withheld >= 0),
+    withheld        bigint not null default 0,
     -- Gone to cover a debt, or the spent credits of another order that was taken back.
-    lent            bigint not null default 0 check (lent >= 0),
+    lent            bigint not null default 0,
     ended           boolean not null default false check (not ended or remaining = 0),
     -- Whether credits can still leave it or return to it. A column, so that a spend need not touch the index.
     is_open         boolean not null generated always as (
                         not ended and (remaining > 0 or lent > 0 or period_end is not null or starts_at is not null)) stored,
+    -- As one check, since each statement prepares each anew.
+    check (least(remaining, expired, withheld, lent) >= 0),
     primary key (user_id, number)
 ) with (fillfactor = 90);
 create index lots_in_spending_order on oncepaid.lots (user_id, ends_at, number) where is_open;

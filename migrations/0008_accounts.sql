@@ -39,7 +39,7 @@ alter table oncepaid.customers add linked_at timestamptz not null default now();
 alter table oncepaid.subscription_records add summary jsonb;
 
 alter table oncepaid.ledger drop constraint ledger_kind_check, add constraint ledger_kind_check
-    check (kind in ('grant', 'take_back', 'restore', 'expire', 'spend', 'adjust', 'return', 'transfer')) not valid;
+    check (kind = any('{grant,take_back,restore,expire,spend,adjust,return,transfer}')) not valid;
 -- Allows an order one grant of its own. Each later month's has a key, which `ledger_by_key` allows once.
 drop index oncepaid.ledger_by_order;
 create unique index ledger_by_order on oncepaid.ledger (order_id, (nullif(kind = 'grant' and key is null, false)))

@@ -1,5 +1,17 @@
 -- How workers write. These are functions so that a batch of orders costs one round trip, whatever it changes.
 
+-- Books the next `secs` of a Stripe budget's time, and gives the seconds until they begin.
+-- The upper bound lets the fleet recover when the clock steps back.
+create function oncepaid.book_budget(budget_name text, secs float8, out wait_secs float8)
+language plpgsql strict set search_path = '' as $$
+begin
+    insert into oncepaid.budgets as budget values (budget_name, clock_timestamp() + make_interval(secs => secs))
+    on conflict (name) do update
+        set next_at = least(greatest(budget.next_at, clock_timestamp()), clock_timestamp() + interval '1 minute')
+                      + make_interval(secs => secs)
+    returning greatest(date_part('epoch', next_at - clock_timestamp()) - secs, 0) into wait_secs;
+end $$;
+
 -- What a worker must know of a user to grant them something. The lots are the open ones that time can change.
 create view oncepaid.wallet_states with (security_invoker) as
     select id, balance, version, version as version_read, lots_made, added_at, due_at, plan,
@@ -135,8 +147,7 @@ end $$;
 create function oncepaid.write_batch(batch jsonb, out stale text, out still_claimed text[], out job_ids bigint[])
 language plpgsql set search_path = '' as $$
 declare
-    subjects text[] := array(select jsonb_array_elements_text(batch -> 'subjects'));
-    done_jobs bigint[] := array(select jsonb_array_elements(batch -> 'done_jobs')::bigint);
+    claim_count integer := jsonb_array_length(batch -> 'subjects');
     holder bigint := batch -> 'token';
     -- The mode of the key, if the batch has served anything.
     serves_live boolean := batch ->> 'serves_live';
@@ -144,10 +155,14 @@ declare
 begin
     -- The fence. Nobody can take these subjects until the transaction ends.
     with released as (
-        delete from oncepaid.claims where subject = any(subjects) and token = holder returning subject
+        delete from oncepaid.claims
+        where subject = any(array(select jsonb_array_elements_text(batch -> 'subjects'))) and token = holder
+        returning subject
     ), finished as (
         delete from oncepaid.jobs
-        where id = any(done_jobs) and (select count(*) from released) = cardinality(subjects) returning *
+        where id = any(array(select jsonb_array_elements(batch -> 'done_jobs')::bigint))
+          and (select count(*) from released) = claim_count
+        returning *
     ), logged as (
         insert into oncepaid.attempts (job_id, kind, subject, source, account, event_id, outcome)
         select id, kind, subject, source, account, event_id, 'done' from finished
@@ -157,7 +172,7 @@ begin
     select plans_by, served_test, served_live into fleet from oncepaid.installation where only_row;
 
     stale := case
-        when cardinality(still_claimed) < cardinality(subjects) then 'claims'
+        when cardinality(still_claimed) < claim_count then 'claims'
         when fleet.plans_by is distinct from batch ->> 'config_digest' then 'config'
         when batch -> 'orders' <> '[]' and not oncepaid.save_orders(batch -> 'orders', batch -> 'twins') then 'records'
         when batch -> 'subscriptions' <> '[]' and not oncepaid.save_subscriptions(batch -> 'subscriptions') then 'records'
@@ -211,5 +226,5 @@ exception when sqlstate 'OPOLD' then
     return;
 end $$;
 
-call oncepaid.close('{oncepaid.wallet_states}', '{oncepaid.save_wallets, oncepaid.save_orders,
+call oncepaid.close('{oncepaid.wallet_states}', '{oncepaid.book_budget, oncepaid.save_wallets, oncepaid.save_orders,
     oncepaid.save_subscriptions, oncepaid.save_trials, oncepaid.write_batch}');

@@ -59,6 +59,7 @@ impl Broker {
     /// Publishes on a connection of its own, and returns once RabbitMQ has confirmed.
     pub async fn publish(&self, lane: Lane, jobs: &[i64]) -> Result<()> {
         let link = self.connect("publisher").await?;
+        link.ask_for_confirms().await?;
         link.publish(&lane, jobs).await?;
         link.close().await;
         Ok(())
@@ -73,7 +74,6 @@ impl Broker {
             let properties = ConnectionProperties::default().with_connection_name(format!("oncepaid {role}").into());
             let connection = Connection::connect_uri(AMQPUri::clone(&self.uri), properties).await?;
             let channel = connection.create_channel().await?;
-            channel.confirm_select(ConfirmSelectOptions::default()).await?;
             let mut arguments = FieldTable::default();
             arguments.insert("x-queue-type".into(), AMQPValue::LongString("classic".into()));
             arguments.insert("x-max-length".into(), AMQPValue::LongInt(MAX_QUEUED_MESSAGES));
@@ -96,9 +96,14 @@ pub(crate) struct Link {
 }
 
 impl Link {
+    /// The services do without: a confirm could only tell of a loss that the sweep mends, and it delays the message.
+    async fn ask_for_confirms(&self) -> Result<()> {
+        in_time(async { Ok(self.channel.confirm_select(ConfirmSelectOptions::default()).await?) }).await
+    }
+
     pub async fn publish(&self, lane: &Lane, jobs: &[i64]) -> Result<()> {
         let queue = self.broker.queue_name(lane.queue());
-        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
+        let options = BasicPublishOptions { mandatory: self.channel.status().confirm(), ..Default::default() };
         for payload in message::encode(lane, jobs) {
             crash::point("queue.before_publish");
             let confirmation = in_time(async {
@@ -107,7 +112,9 @@ impl Link {
                 Ok(sent.await?.await?)
             });
             // An unroutable message is acknowledged too, but comes back with the acknowledgement.
-            let Confirmation::Ack(None) = confirmation.await? else { return Err(Error::Refused) };
+            let (Confirmation::Ack(None) | Confirmation::NotRequested) = confirmation.await? else {
+                return Err(Error::Refused);
+            };
             crash::point("queue.after_publish");
         }
         Ok(())

@@ -6,6 +6,7 @@ use oncepaid_core::{Job, Lane};
 use sqlx::PgConnection;
 
 use crate::Result;
+use crate::budget::Booking;
 
 /// A dead worker's subjects are free after this long.
 pub const LEASE: Duration = Duration::from_secs(8);
@@ -21,18 +22,31 @@ pub enum Wanted<'a> {
     Listed(&'a [i64]),
 }
 
-/// Claims the subjects of the wanted jobs that are due and unclaimed, and gives every job of those subjects, due or
-/// not: a read that begins now answers them all.
-pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>, token: i64) -> Result<Vec<Job>> {
+pub struct Taken {
+    /// Every job of the claimed subjects, due or not: a read that begins now answers them all.
+    pub jobs: Vec<Job>,
+    /// Until the booked time begins.
+    pub wait: Option<Duration>,
+}
+
+/// Claims the subjects of the wanted jobs that are due and unclaimed. If there are any, it then makes the `booking`.
+pub async fn take(
+    connection: &mut PgConnection,
+    lane: &Lane,
+    wanted: Wanted<'_>,
+    token: i64,
+    booking: Option<Booking<'_>>,
+) -> Result<Taken> {
     let takes_over = matches!(lane, Lane::Buyer | Lane::Probe);
     // A claim that a crash loses only fences its holder out, so it need not wait for the disk. A delivery's must:
     // its holder acts outside Postgres, where no fence can stop it.
     let synchronous_commit = (!matches!(lane, Lane::Effect(_))).then_some("off");
     // Materialised, so that the rows are locked once, and not again for each row of a join. The scalar subqueries and
-    // the array leave the planner no choice but lookups by key.
+    // the array leave the planner no choice but lookups by key. The booking is a subquery of the answer, so it is made
+    // once, and only after every claim: the budget's row is never locked while a claim is waited for.
     macro_rules! take_where {
         ($which:literal, $($argument:expr),+) => {
-            sqlx::query_scalar!(
+            sqlx::query!(
                 "with wanted as materialized (
                      select subject from oncepaid.jobs job
                      where (select expires_at > now() and not (may_be_taken_over and $3) from oncepaid.claims
@@ -47,7 +61,7 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
                      returning subject,
                                set_config('synchronous_commit', coalesce($5, current_setting('synchronous_commit')), true)
                  )
-                 select to_json(taken)::text as "job!" from (
+                 select to_json(taken)::text as "job!", (select oncepaid.book_budget($6, $7)) as wait_secs from (
                        select id, lane, kind, subject, source, account, livemode, event_id, event_type, event_created,
                               subject_created, subscription_id, invoice_id, user_override, announce_to, failures,
                               reason_code is not null as tried
@@ -57,23 +71,27 @@ pub async fn take(connection: &mut PgConnection, lane: &Lane, wanted: Wanted<'_>
                 takes_over,
                 matches!(wanted, Wanted::Listed(_)),
                 synchronous_commit,
+                booking.map(|it| it.name),
+                booking.map(|it| it.length.as_secs_f64()),
                 $($argument),+
             )
+            .map(|row| (row.job, row.wait_secs))
             .fetch_all(connection)
             .await?
         };
     }
     let rows = match wanted {
         Wanted::Named(ids) | Wanted::Listed(ids) => {
-            take_where!("id = any($6) and coalesce(run_at <= now(), false)", ids)
+            take_where!("id = any($8) and coalesce(run_at <= now(), false)", ids)
         }
         Wanted::Oldest(count) => take_where!(
-            "lane = $6 and run_at <= now() order by run_at limit $7 for update skip locked",
+            "lane = $8 and run_at <= now() order by run_at limit $9 for update skip locked",
             lane.to_string(),
             count as i64
         ),
     };
-    crate::rows::decode(rows)
+    let wait = rows.first().and_then(|(_, wait_secs)| wait_secs.map(Duration::from_secs_f64));
+    Ok(Taken { jobs: crate::rows::decode(rows.into_iter().map(|(job, _)| job).collect())?, wait })
 }
 
 /// A subscription that has been claimed, or with `job_id`, a webhook's job that a read which begins now answers.

@@ -12,7 +12,7 @@ use oncepaid_engine::budget::{Turnstile, Urgency, Waiting};
 use oncepaid_engine::lease::Lease;
 use oncepaid_engine::pipeline::{self, Observer, Step, Unit};
 use oncepaid_service::crash;
-use oncepaid_store::claims::{self, Wanted};
+use oncepaid_store::claims::{self, Taken, Wanted};
 use oncepaid_store::deliveries::Claimed;
 use oncepaid_store::jobs;
 use oncepaid_stripe::Client;
@@ -80,9 +80,9 @@ pub async fn run(context: Arc<Context>, lane: Lane) {
         let named = if lane == Lane::Probe { inbox.newest() } else { inbox.next(most) };
         let is_fresh = named.is_some() && matches!(lane, Lane::Sessions | Lane::Payments);
         let urgency = if is_fresh { Urgency::Fresh } else { policy.later_calls };
-        let stripe = context.stripe.through(Turnstile::for_lane(&context.budget, urgency, prepaid, waiting.clone()));
+        let turnstile = Turnstile::for_lane(&context.budget, urgency, prepaid, waiting.clone());
         // Tracked and spawned, so that a shutdown cannot drop a claim between its commit and its work.
-        let taking = context.in_hand.spawn(take(context.clone(), lane.clone(), named.clone(), stripe, permits));
+        let taking = context.in_hand.spawn(take(context.clone(), lane.clone(), named.clone(), turnstile, permits));
         match taking.await.expect("taking jobs does not panic") {
             // A sweep that found anything may have left more.
             Ok(taken) if named.is_none() && taken > 0 => {
@@ -103,17 +103,20 @@ async fn take(
     context: Arc<Context>,
     lane: Lane,
     named: Option<Vec<i64>>,
-    stripe: Client,
+    turnstile: Arc<Turnstile>,
     mut permits: OwnedSemaphorePermit,
 ) -> oncepaid_store::Result<usize> {
     let lease = Arc::new(Lease::default());
     let wanted = named.as_deref().map_or(Wanted::Oldest(permits.num_permits()), Wanted::Named);
     crash::point("before_claim");
-    let taken = context.writer.db.run(async |db| claims::take(db, &lane, wanted, lease.token).await).await?;
-    let count = taken.len();
+    let taking = async |db: &mut _| claims::take(db, &lane, wanted, lease.token, turnstile.booking()).await;
+    let Taken { jobs, wait } = context.writer.db.run(taking).await?;
+    wait.inspect(|wait| turnstile.booked(*wait));
+    let count = jobs.len();
     if count > 0 {
         crash::point("after_claim");
-        let units = begin(&context, &lease, Unit::group(taken)).await?;
+        let units = begin(&context, &lease, Unit::group(jobs)).await?;
+        let stripe = context.stripe.through(turnstile);
         let permits = permits.split(units.len()).expect("no more subjects than slots");
         context.clone().in_hand.spawn(async move {
             lease.during(&context.writer.db, work(&context, &lease, units, stripe, permits)).await;

@@ -100,7 +100,7 @@ async fn open(
         }
         let Some(slot) = slot else { return Ok(Opening::NoSlot) };
         let ids = &waiting.ids[..window_bounds::size(&waiting.created, waiting.later as usize, SLOTS.len())];
-        let taken = claims::take(transaction, lane, Wanted::Listed(ids), lease.token).await?;
+        let taken = claims::take(transaction, lane, Wanted::Listed(ids), lease.token, None).await?.jobs;
         Ok(Opening::Window(slot, Unit::group(taken)))
     });
     Ok(match opening.await? {

@@ -3,15 +3,16 @@
 mod schedule;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use oncepaid_store::Db;
+use oncepaid_store::budget::Booking;
 use oncepaid_stripe::Gate;
 pub use schedule::{Pace, Schedule, Turn, Urgency};
 use tokio::sync::RwLock;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 /// Stripe allows 25 a second for an endpoint or a sandbox, and 100 for a live account. A fifth is left to the seller.
 const NARROW: Pace = Pace { per_second: 20.0, burst: 3 };
@@ -81,15 +82,30 @@ impl Turnstile {
     pub fn for_lane(budget: &Arc<Budget>, urgency: Urgency, prepaid: Option<Turn>, waiting: Waiting) -> Arc<Self> {
         Arc::new(Self { budget: budget.clone(), urgency, prepaid: Mutex::new(prepaid), waiting })
     }
+
+    fn prepaid(&self) -> MutexGuard<'_, Option<Turn>> {
+        self.prepaid.lock().expect("never poisoned")
+    }
+
+    /// What the claim is to book.
+    pub fn booking(&self) -> Option<Booking<'_>> {
+        matches!(*self.prepaid(), Some(Turn::Unbooked)).then(|| self.budget.account.booking(1, Duration::ZERO))
+    }
+
+    /// The claim's booking begins after `wait`.
+    pub fn booked(&self, wait: Duration) {
+        let due = self.budget.account.booked(wait);
+        *self.prepaid() = Some(Turn::Due(due.max(Instant::now())));
+    }
 }
 
 impl Gate for Turnstile {
     fn pass<'a>(&'a self, endpoint: &'a str) -> BoxFuture<'a, bool> {
-        let prepaid = self.prepaid.lock().expect("never poisoned").take();
+        let prepaid = self.prepaid().take();
         // The endpoint's comes last, since its limit leaves the least room for calls to bunch up.
         let turns = async move {
             match prepaid {
-                Some(turn) if turn.given_at().await.elapsed() < PREPAID_FOR => {}
+                Some(Turn::Due(due)) if due.elapsed() < PREPAID_FOR => schedule::until_due(due).await,
                 _ => self.budget.account.turn(self.urgency).await,
             }
             if let Some(schedule) = self.budget.of_endpoint(endpoint) {

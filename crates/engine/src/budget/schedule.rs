@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures_util::FutureExt;
-use futures_util::future::Shared;
-use oncepaid_store::{Db, budget};
+use oncepaid_store::Db;
+use oncepaid_store::budget::{self, Booking};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::task::AbortOnDropHandle;
@@ -34,13 +33,12 @@ pub enum Urgency {
     Backfill,
 }
 
-/// A place in line.
-pub struct Turn(Shared<oneshot::Receiver<Instant>>);
-
-impl Turn {
-    pub(super) async fn given_at(&self) -> Instant {
-        self.0.clone().await.expect("a budget outlives its callers")
-    }
+/// For the first call after a claim.
+#[derive(Clone, Copy)]
+pub enum Turn {
+    Due(Instant),
+    /// The claim is to book it, which saves a statement.
+    Unbooked,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +56,7 @@ pub struct Line {
     name: String,
     interval: Duration,
     burst: Duration,
-    waiting: Mutex<BTreeMap<Urgency, VecDeque<oneshot::Sender<Instant>>>>,
+    waiting: Mutex<BTreeMap<Urgency, VecDeque<oneshot::Sender<()>>>>,
     arrived: Notify,
     limited: AtomicBool,
     /// Whether the last booking had to wait, or failed.
@@ -88,26 +86,30 @@ impl Line {
         self.limited.store(true, Ordering::Relaxed);
     }
 
-    fn queue(&self, urgency: Urgency) -> Turn {
-        let (sender, receiver) = oneshot::channel();
+    pub async fn turn(&self, urgency: Urgency) {
+        let (sender, given) = oneshot::channel();
         self.waiting.lock().expect("never poisoned").entry(urgency).or_default().push_back(sender);
         self.arrived.notify_one();
-        Turn(receiver.shared())
+        given.await.expect("a budget outlives its callers");
     }
 
-    pub async fn turn(&self, urgency: Urgency) {
-        self.queue(urgency).given_at().await;
-    }
-
-    /// A turn for the first call after a claim. While turns are scarce this waits for it, so that no claim is held
-    /// up by the budget; otherwise it is booked while the claim is being made.
+    /// While turns are scarce this waits for one, so that no claim is held up by the budget.
     pub async fn turn_ahead(&self, urgency: Urgency) -> Turn {
-        let plentiful = !self.scarce.load(Ordering::Relaxed) && self.demand() == 0;
-        let turn = self.queue(urgency);
-        if !plentiful {
-            turn.given_at().await;
+        if !self.scarce.load(Ordering::Relaxed) && !self.limited.load(Ordering::Relaxed) && self.demand() == 0 {
+            return Turn::Unbooked;
         }
-        turn
+        self.turn(urgency).await;
+        Turn::Due(Instant::now())
+    }
+
+    pub(super) fn booking(&self, turns: u32, pause: Duration) -> Booking<'_> {
+        Booking { name: &self.name, length: pause + self.interval * turns }
+    }
+
+    /// Notes a booking that begins after `wait`, and gives when its first turn is due.
+    pub(super) fn booked(&self, wait: Duration) -> Instant {
+        self.scarce.store(wait > self.burst, Ordering::Relaxed);
+        Instant::now() + wait - self.burst
     }
 
     fn demand(&self) -> usize {
@@ -118,11 +120,7 @@ impl Line {
 
     fn give_turn(&self) {
         let mut waiting = self.waiting.lock().expect("never poisoned");
-        while waiting
-            .values_mut()
-            .find_map(VecDeque::pop_front)
-            .is_some_and(|caller| caller.send(Instant::now()).is_err())
-        {}
+        while waiting.values_mut().find_map(VecDeque::pop_front).is_some_and(|caller| caller.send(()).is_err()) {}
     }
 
     /// Hands out turns for ever. Without Postgres there are none, and nothing could be recorded anyway.
@@ -136,22 +134,23 @@ impl Line {
             }
             let pause =
                 if self.limited.swap(false, Ordering::Relaxed) { COOL_OFF + self.burst } else { Duration::ZERO };
-            let length = pause + self.interval * turns;
-            let booked = db.run(async |db| budget::reserve(db, &self.name, length).await).await;
-            self.scarce.store(!booked.as_ref().is_ok_and(|wait| *wait <= self.burst), Ordering::Relaxed);
-            let Ok(wait) = booked else {
+            let Ok(wait) = db.run(async |db| budget::book(db, self.booking(turns, pause)).await).await else {
+                self.scarce.store(true, Ordering::Relaxed);
                 sleep(Duration::from_millis(200)).await;
                 continue;
             };
-            let first = Instant::now() + wait + pause - self.burst;
+            let first = self.booked(wait) + pause;
             for turn in 0..turns {
-                let due = first + self.interval * turn;
-                // The timer counts whole milliseconds.
-                if due > Instant::now() + Duration::from_millis(1) {
-                    sleep_until(due).await;
-                }
+                until_due(first + self.interval * turn).await;
                 self.give_turn();
             }
         }
+    }
+}
+
+pub(super) async fn until_due(due: Instant) {
+    // The timer counts whole milliseconds.
+    if due > Instant::now() + Duration::from_millis(1) {
+        sleep_until(due).await;
     }
 }
