@@ -103,7 +103,7 @@ impl Link {
 
     pub async fn publish(&self, lane: &Lane, jobs: &[i64]) -> Result<()> {
         let queue = self.broker.queue_name(lane.queue());
-        let options = BasicPublishOptions { mandatory: self.channel.status().confirm(), ..Default::default() };
+        let options = BasicPublishOptions { mandatory: true, ..Default::default() };
         for payload in message::encode(lane, jobs) {
             crash::point("queue.before_publish");
             let confirmation = in_time(async {
@@ -117,7 +117,8 @@ impl Link {
             };
             crash::point("queue.after_publish");
         }
-        Ok(())
+        // Without confirms this does not wait, and gives the earlier messages that have come back since.
+        self.channel.wait_for_confirms().await?.is_empty().ok_or(Error::Refused)
     }
 
     pub fn is_open(&self) -> bool {
