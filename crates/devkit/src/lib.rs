@@ -6,6 +6,7 @@
 mod binaries;
 mod certificate;
 mod database;
+mod open_console;
 mod proxy;
 mod queues;
 mod rabbitmq;
@@ -17,6 +18,7 @@ pub use binaries::{Binaries, CLI, INGEST, Output, Service, WORKER};
 pub use certificate::Certificate;
 pub use database::{Database, quote};
 pub use oncepaid_launch::*;
+pub use open_console::OpenConsole;
 pub use proxy::Proxy;
 pub use queues::Queues;
 pub use rabbitmq::RabbitMq;

@@ -9,9 +9,9 @@ mod pages;
 mod screens;
 mod support;
 
-use oncepaid_devkit::{Process, System, http_client};
+use oncepaid_devkit::{OpenConsole, System};
 use oncepaid_sim::Checkout;
-use reqwest::header::{COOKIE, LOCATION, SET_COOKIE};
+use reqwest::header::LOCATION;
 use reqwest::{Method, RequestBuilder, Response};
 
 const PACK: &str = "[[product]]\nprice = 'price_pack'\ncredits = 100\n";
@@ -23,29 +23,12 @@ async fn held_order(system: &System, email: &str) -> String {
     sale.id
 }
 
-/// A running console whose link has been opened.
-struct Console {
-    origin: String,
-    /// The path under which its pages are.
-    home: String,
-    link: String,
-    cookie: String,
-    _process: Process,
-}
+#[derive(derive_more::Deref)]
+struct Console(OpenConsole);
 
 impl Console {
     async fn open(system: &System, arguments: &[&str]) -> Self {
-        let (_process, link) = system.start_console(arguments).await.unwrap();
-        let welcome = http_client().get(&link).send().await.unwrap();
-        let cookie = welcome.headers()[SET_COOKIE].to_str().unwrap().split(';').next().unwrap().to_owned();
-        let home = welcome.headers()[LOCATION].to_str().unwrap().trim_end_matches('/').to_owned();
-        Self { origin: link.split_once("/?").unwrap().0.to_owned(), home, link, cookie, _process }
-    }
-
-    fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        http_client()
-            .request(method, format!("{}{}{}", self.origin, self.home, path.trim_prefix('.')))
-            .header(COOKIE, &self.cookie)
+        Self(OpenConsole::start(system, arguments).await)
     }
 
     async fn get(&self, path: &str) -> Response {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use oncepaid_devkit::{Receiver, System, send, until_within};
+use oncepaid_devkit::{OpenConsole, Receiver, System, send, until_within};
 use reqwest::Method;
 use serde_json::json;
 
@@ -23,6 +23,7 @@ pub async fn run(system: &mut System, orders: usize) {
     system.write_config(CATALOG);
     system.start_worker(&[]).await;
     look_ups(system, orders).await;
+    pages(system).await;
     commands(system).await;
     system.workers.clear();
     floods(system).await;
@@ -120,6 +121,16 @@ async fn look_ups(system: &System, orders: usize) {
             drop(system.db.rows(&format!("select * from oncepaid.{view} where user_id = '{}'", user())).await)
         };
         report(&format!("view {view}"), 1, read).await;
+    }
+}
+
+async fn pages(system: &System) {
+    let console = OpenConsole::start(system, &[]).await;
+    let order = system.db.value("select id from oncepaid.orders where user_id = 'past_7' limit 1").await;
+    let order = format!("/order?id={}", order.as_str().expect("an order"));
+    for path in ["/", "/attention", "/orders", "/jobs", "/search?q=past_7@example.com", &order, "/user?id=past_7"] {
+        let load = async |_| assert_eq!(console.request(Method::GET, path).send().await.expect("a page").status(), 200);
+        report(&format!("console {}", path.split('?').next().expect("a path")), 1, load).await;
     }
 }
 
